@@ -1,0 +1,1 @@
+"""One module for each command, or for each part of a group."""

@@ -1,0 +1,1 @@
+"""The registry: models, deployments, members, keys and the audit log."""

@@ -1,0 +1,1 @@
+"""The aggregator: runs studies, and adds what the sites send."""

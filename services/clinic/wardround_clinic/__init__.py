@@ -1,0 +1,1 @@
+"""The clinic: reports for clinicians, vital signs and alerts."""

@@ -1,0 +1,1 @@
+"""The inference service: diagnoses over REST and gRPC."""

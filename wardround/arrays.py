@@ -1,0 +1,12 @@
+"""The array types that modules pass to each other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Pixels = NDArray[np.uint8]
+Tensor = NDArray[np.float32]
+Arrays = Mapping[str, Array]

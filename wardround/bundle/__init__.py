@@ -1,0 +1,1 @@
+"""Bundles: one immutable, signed model version, and how it runs."""

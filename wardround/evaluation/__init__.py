@@ -1,0 +1,1 @@
+"""Metrics, calibration, thresholds and familiarity, from sums. Pure NumPy."""

@@ -1,0 +1,1 @@
+"""Sums over sites, and what is built on them. Pure NumPy."""

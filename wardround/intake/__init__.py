@@ -1,0 +1,1 @@
+"""Bytes to tensors, the same way for training, evaluation and serving."""

@@ -1,0 +1,1 @@
+"""Networks, training, export and quantisation. The only package that imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""Generated stubs, identities and TLS."""

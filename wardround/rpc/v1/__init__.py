@@ -1,0 +1,1 @@
+"""Stubs generated from proto/wardround/v1 by `make stubs`."""

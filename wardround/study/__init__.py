@@ -1,0 +1,1 @@
+"""Studies: their schema, their presets and their steps."""
