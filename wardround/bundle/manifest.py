@@ -14,7 +14,7 @@ FORMAT = 1
 FP32, INT8, TFLITE = "fp32.onnx", "int8.onnx", "model.tflite"
 """The networks. Each takes one batch of tensors from the intake, and has these outputs:"""
 LOGITS, FEATURES, MAPS = "logits", "features", "maps"
-"""(cases, findings); where there is a familiarity guard, (cases, dimensions); for heat maps, (cases, h, w, findings)."""
+"""(cases, findings); for a familiarity guard, (cases, dimensions); for heat maps, (cases, h, w, findings)."""
 ARRAYS = "arrays.safetensors"
 """Familiarity statistics, and the probes for the self-test."""
 WEIGHTS = "weights.safetensors"
