@@ -1,0 +1,109 @@
+"""Labelled cases, held by column so that a million stay small, and the file that carries them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from wardround.errors import DatasetError
+from wardround.files import replacing
+
+FORMAT = 1
+SplitName = Literal["train", "val", "test"]
+
+
+class Case(NamedTuple):
+    key: str
+    """From the content, so it survives a renamed file or a sorted table. Unique in its dataset."""
+    patient: str
+    labels: tuple[int, ...]
+    """Indices into the study's classes."""
+    split: SplitName | None = None
+    site: str | None = None
+    file: Path | None = None
+    values: NDArray[np.float32] | None = None
+    age: float | None = None
+    sex: str | None = None
+    """'female' or 'male'."""
+
+
+class LeftOut(NamedTuple):
+    name: str
+    reason: str
+
+
+class Cases(Sequence[Case]):
+    """A list of cases that makes each `Case` on demand."""
+
+    def __init__(self, cases: Iterable[Case] = ()) -> None:
+        self.columns: dict[str, list[Any]] = {name: [] for name in Case._fields if name != "values"}
+        self._values = bytearray()
+        self._shared: dict[object, object] = {}
+        for case in cases:
+            self.append(case)
+
+    def append(self, case: Case) -> None:
+        shared = self._shared.setdefault
+        key, patient, labels, split, site, file, values, age, sex = case
+        cells = key, patient, shared(labels, labels), split, shared(site, site), file and str(file), age, sex
+        for column, cell in zip(self.columns.values(), cells, strict=True):
+            column.append(cell)
+        if values is not None:
+            self._values += np.asarray(values, np.float32).tobytes()
+
+    @property
+    def values(self) -> NDArray[np.float32]:
+        """Every row's values at once: cases x columns."""
+        flat = np.frombuffer(self._values, np.float32)
+        return flat.reshape(len(self), len(flat) // max(len(self), 1))
+
+    def __len__(self) -> int:
+        return len(self.columns["key"])
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Cases": ...
+    def __getitem__(self, index: int | slice) -> "Case | Cases":
+        if isinstance(index, slice):
+            return Cases(self[i] for i in range(len(self))[index])
+        key, patient, labels, split, site, file, age, sex = (column[index] for column in self.columns.values())
+        values = self.values[index] if self._values else None
+        return Case(key, patient, labels, split, site, file and Path(file), values, age, sex)
+
+    def __iter__(self) -> Iterator[Case]:
+        rows = iter(self.values) if self._values else iter(())
+        for key, patient, labels, split, site, file, age, sex in zip(*self.columns.values(), strict=True):
+            yield Case(key, patient, labels, split, site, file and Path(file), next(rows, None), age, sex)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    cases: Sequence[Case]
+    left_out: Sequence[LeftOut] = field(default_factory=list)
+    warnings: Sequence[str] = field(default_factory=list)
+
+
+def write_dataset(dataset: Dataset, path: Path) -> None:
+    """One line of JSON, then the rows' values as 32-bit floats."""
+    cases = dataset.cases if isinstance(dataset.cases, Cases) else Cases(dataset.cases)
+    left_out = [tuple(entry) for entry in dataset.left_out]
+    head = {"format": FORMAT, "columns": cases.columns, "left_out": left_out, "warnings": dataset.warnings}
+    with replacing(path) as file:
+        file.write(orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE))
+        file.write(cases.values.tobytes())
+
+
+def read_dataset(path: Path) -> Dataset:
+    with path.open("rb") as file:
+        head = orjson.loads(file.readline())
+        if head["format"] > FORMAT:
+            raise DatasetError(f"{path} was written by a newer Wardround (format {head['format']}); upgrade this one")
+        cases = Cases()
+        cases.columns = head["columns"] | {"labels": [tuple(labels) for labels in head["columns"]["labels"]]}
+        cases._values = bytearray(file.read())
+    return Dataset(cases, [LeftOut(*entry) for entry in head["left_out"]], head["warnings"])
