@@ -19,6 +19,8 @@ ARRAYS = "arrays.safetensors"
 """Familiarity statistics, and the probes for the self-test."""
 WEIGHTS = "weights.safetensors"
 """The trained tensors, from which a later study can start. Serving never reads them."""
+REPORT = "report.json"
+"""The curves and tables behind the study's report."""
 
 
 class Calibration(Document):
@@ -57,6 +59,9 @@ class Scores(Document):
     sensitivity: float | None
     specificity: float | None
     f1: float | None
+    accuracy_interval: tuple[float, float] | None = None
+    auc_interval: tuple[float, float] | None = None
+    """Both are 95% confidence intervals."""
 
 
 class Comparison(Document):
@@ -92,6 +97,15 @@ class Lineage(Document):
     delta: float | None = None
 
 
+class Signature(Document):
+    """How an imported model's clients already call it. The ONNX networks keep that input and those outputs."""
+
+    name: str = "serving_default"
+    input: str
+    outputs: dict[str, str]
+    """Each original output's name, and its name in the networks."""
+
+
 class Manifest(Document):
     format: int = FORMAT
     model: Name
@@ -109,3 +123,4 @@ class Manifest(Document):
     reference: Reference | None = None
     evaluation: Evaluation = Evaluation()
     lineage: Lineage
+    signature: Signature | None = None
