@@ -10,3 +10,8 @@ Array = NDArray[Any]
 Pixels = NDArray[np.uint8]
 Tensor = NDArray[np.float32]
 Arrays = Mapping[str, Array]
+
+
+def as_array(file: bytes) -> Array:
+    """A file, as it travels among arrays. `tobytes` gives it back."""
+    return np.frombuffer(file, np.uint8)

@@ -14,3 +14,8 @@ def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
             if quota not in ("max", "-1"):
                 return min(cores, math.ceil(int(quota) / int(period)))
     return cores
+
+
+def compute_threads() -> int:
+    """The threads for a study's arithmetic. Trainers that share a machine are each told their share."""
+    return int(os.environ.get("WARDROUND_TRAINER_THREADS") or usable_cores())
