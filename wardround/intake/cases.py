@@ -1,19 +1,29 @@
 """Labelled cases, held by column so that a million stay small, and the file that carries them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
-import orjson
-from numpy.typing import NDArray
 
+from wardround.arrays import Tensor
 from wardround.errors import DatasetError
 from wardround.files import replacing
 
 FORMAT = 1
 SplitName = Literal["train", "val", "test"]
+Advance = Callable[[int, int], None]
+"""Told how much is done, and the total."""
+
+
+class LabelsError(DatasetError):
+    """A dataset's labels do not map to the study's classes."""
+
+
+class ColumnsError(DatasetError):
+    """A table lacks a column that the study needs."""
 
 
 class Case(NamedTuple):
@@ -25,7 +35,7 @@ class Case(NamedTuple):
     split: SplitName | None = None
     site: str | None = None
     file: Path | None = None
-    values: NDArray[np.float32] | None = None
+    values: Tensor | None = None
     age: float | None = None
     sex: str | None = None
     """'female' or 'male'."""
@@ -37,26 +47,30 @@ class LeftOut(NamedTuple):
 
 
 class Cases(Sequence[Case]):
-    """A list of cases that makes each `Case` on demand."""
+    """A list of cases that makes each `Case` on demand. Add none while holding a row's `values`."""
 
     def __init__(self, cases: Iterable[Case] = ()) -> None:
         self.columns: dict[str, list[Any]] = {name: [] for name in Case._fields if name != "values"}
         self._values = bytearray()
-        self._shared: dict[object, object] = {}
         for case in cases:
             self.append(case)
 
     def append(self, case: Case) -> None:
-        shared = self._shared.setdefault
         key, patient, labels, split, site, file, values, age, sex = case
-        cells = key, patient, shared(labels, labels), split, shared(site, site), file and str(file), age, sex
+        cells = key, patient, labels, split, site, file and str(file), age, sex
         for column, cell in zip(self.columns.values(), cells, strict=True):
             column.append(cell)
         if values is not None:
             self._values += np.asarray(values, np.float32).tobytes()
 
+    def extend(self, values: Tensor, **columns: Sequence[object]) -> None:
+        """Adds many rows at once. A field that is not given is None."""
+        for name, column in self.columns.items():
+            column.extend(columns.get(name) or [None] * len(values))
+        self._values += values.tobytes()
+
     @property
-    def values(self) -> NDArray[np.float32]:
+    def values(self) -> Tensor:
         """Every row's values at once: cases x columns."""
         flat = np.frombuffer(self._values, np.float32)
         return flat.reshape(len(self), len(flat) // max(len(self), 1))
@@ -94,13 +108,13 @@ def write_dataset(dataset: Dataset, path: Path) -> None:
     left_out = [tuple(entry) for entry in dataset.left_out]
     head = {"format": FORMAT, "columns": cases.columns, "left_out": left_out, "warnings": dataset.warnings}
     with replacing(path) as file:
-        file.write(orjson.dumps(head, option=orjson.OPT_APPEND_NEWLINE))
+        file.write(json.dumps(head).encode() + b"\n")
         file.write(cases.values.tobytes())
 
 
 def read_dataset(path: Path) -> Dataset:
     with path.open("rb") as file:
-        head = orjson.loads(file.readline())
+        head = json.loads(file.readline())
         if head["format"] > FORMAT:
             raise DatasetError(f"{path} was written by a newer Wardround (format {head['format']}); upgrade this one")
         cases = Cases()

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from wardround.errors import DatasetError, InputError
-from wardround.intake.cases import Case, Dataset, LeftOut, read_dataset, write_dataset
+from wardround.intake.cases import Case, ColumnsError, Dataset, LabelsError, LeftOut, read_dataset, write_dataset
 from wardround.intake.image import read_image
 from wardround.intake.settings import ImageIntake, Intake, Population
 from wardround.study.labels import Labels
 from wardround.study.reading import Reading
 
-__all__ = ["Case", "Dataset", "LeftOut", "load_dataset", "read_dataset", "write_dataset"]
+__all__ = ["Case", "ColumnsError", "Dataset", "LabelsError", "LeftOut", "load_dataset", "read_dataset", "write_dataset"]
 
 
 def load_dataset(

@@ -1,35 +1,26 @@
 """A decoded picture, and the one resampling that brings every format to a model's size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from wardround.arrays import Array, Pixels
 from wardround.errors import InputError, TooLargeError
-from wardround.intake.settings import ImageIntake
+from wardround.intake.population import Tags
 
-MAX_PIXELS = 80_000_000
+MAX_PIXELS = 65_000_000
 """Above a stitched whole-spine radiograph, a mammogram or a 50-megapixel photograph."""
-
-
-@dataclass(frozen=True, slots=True)
-class Tags:
-    """What a DICOM file says about its subject. Other formats say nothing."""
-
-    patient: str | None = None
-    modality: str | None = None
-    body_part: str | None = None
-    age: float | None = None
-    sex: str | None = None
-
-
 NO_TAGS = Tags()
+
+Fit = Callable[[tuple[int, int]], tuple[int, int, int]]
+"""From a picture's width and height to the height, width and channels wanted."""
 
 
 @dataclass(frozen=True, slots=True)
 class Picture:
-    pixels: NDArray[np.uint8]
+    pixels: Pixels
     """Height, width and channels, at the model's size."""
     tags: Tags = NO_TAGS
 
@@ -44,35 +35,37 @@ def check_size(width: int, height: int) -> None:
         )
 
 
-def block_side(size: tuple[int, int], intake: ImageIntake) -> int:
+def block_side(size: tuple[int, int], fit: Fit) -> int:
     """The side of the blocks that are averaged first: the largest that JPEG offers and that leaves enough pixels."""
-    height, width, _ = intake.shape
+    height, width, _ = fit(size)
     room = min(size[0] // width, size[1] // height)
     return 8 if room >= 8 else 4 if room >= 4 else 2 if room >= 2 else 1
 
 
-def resample(image: Image.Image, intake: ImageIntake) -> NDArray[np.uint8]:
-    """Averages blocks, then resizes. A JPEG decoder can do the first step itself, so all formats agree."""
-    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+def resample(image: Image.Image, fit: Fit, size: tuple[int, int] | None = None, done: int = 1) -> Pixels:
+    """Averages blocks, then resizes. A JPEG decoder can do the first step itself, so all formats agree.
+
+    If a decoder has shrunk the picture already, `size` is its full size and `done` is by how much.
+    """
+    size = size or image.size
+    height, width, channels = fit(size)
+    mode = "L" if channels == 1 or image.mode in ("L", "LA", "1") else "RGB"
+    if image.has_transparency_data:
         # What is transparent shows the black of a viewer's background.
-        layer = image.convert("RGBA")
-        image = Image.new("RGB", image.size)
-        image.paste(layer, mask=layer)
-    if image.mode != "L" and (intake.channels == 1 or image.mode != "RGB"):
-        image = image.convert("L" if intake.channels == 1 else "RGB")
-    side = block_side(image.size, intake)
-    return resize(image.reduce(side) if side > 1 else image, (image.width / side, image.height / side), intake)
-
-
-def resize(blocks: Image.Image, extent: tuple[float, float], intake: ImageIntake) -> NDArray[np.uint8]:
-    """The second step. `extent` is the picture's size in blocks, of which the last may be partly outside it."""
-    height, width, channels = intake.shape
-    small = blocks.resize((width, height), Image.Resampling.BILINEAR, (0, 0, *extent))
+        layer = image if image.mode in ("LA", "RGBA") else image.convert("RGBA")
+        image = Image.new(mode, layer.size)
+        image.paste(layer.convert(mode), mask=layer.getchannel("A"))
+    elif image.mode != mode:
+        image = image.convert(mode)
+    side = block_side(size, fit)
+    blocks = image.reduce(side // done) if side > done else image
+    # The last blocks may lie partly outside the picture.
+    small = blocks.resize((width, height), Image.Resampling.BILINEAR, (0, 0, size[0] / side, size[1] / side))
     pixels = np.frombuffer(small.tobytes(), np.uint8).reshape(height, width, -1)
     return pixels if pixels.shape[2] == channels else pixels.repeat(channels, axis=2)
 
 
-def eight_bit(samples: NDArray[np.generic]) -> Image.Image:
+def eight_bit(samples: Array) -> Image.Image:
     """Height x width (x 1 to 4 channels) of any depth. A 16-bit file often holds fewer bits: those in use count."""
     if samples.ndim == 3 and samples.shape[2] == 1:
         samples = samples[..., 0]
