@@ -113,8 +113,9 @@ class Registry(Connection):
         """At most 5,000 of each in one call."""
         self.call("Record", pb.Records(diagnoses=diagnoses, observations=observations), timeout=20)
 
-    def record_outcome(self, diagnosis: str, labels: Sequence[str]) -> pb.Diagnosis:
-        return cast(pb.Diagnosis, self.call("RecordOutcome", pb.Outcome(id=diagnosis, labels=labels), timeout=10))
+    def record_outcome(self, diagnosis: str, labels: Sequence[str], models: Sequence[str] = ()) -> pb.Diagnosis:
+        outcome = pb.Outcome(id=diagnosis, labels=labels, models=models)
+        return cast(pb.Diagnosis, self.call("RecordOutcome", outcome, timeout=10))
 
     def create_key(self, name: str, models: Sequence[str] = (), rate: float = 0, seconds: float = 0) -> str:
         """Returns the secret, which is stored nowhere."""

@@ -335,6 +335,7 @@ class Deployment(_message.Message):
     WITHDRAWN_FIELD_NUMBER: _builtins.int
     FOLLOWED_FIELD_NUMBER: _builtins.int
     ALERT_FIELD_NUMBER: _builtins.int
+    HUB_GENERATION_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     generation: _builtins.int
     """Only rises, across restored backups too. A replica refuses one that is below the highest it has accepted."""
@@ -342,6 +343,8 @@ class Deployment(_message.Message):
     """of callers that the candidate answers: zero in shadow"""
     pinned: _builtins.bool
     alert: _builtins.str
+    hub_generation: _builtins.int
+    """at a site: the highest of the hub's that it has acted on"""
     @_builtins.property
     def stable(self) -> Global___Reference: ...
     @_builtins.property
@@ -378,10 +381,11 @@ class Deployment(_message.Message):
         withdrawn: _abc.Iterable[Global___Reference] | None = ...,
         followed: Global___Reference | None = ...,
         alert: _builtins.str = ...,
+        hub_generation: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "followed", b"followed", "rollout", b"rollout", "stable", b"stable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "candidate", b"candidate", "followed", b"followed", "generation", b"generation", "history", b"history", "model", b"model", "pinned", b"pinned", "rollout", b"rollout", "share", b"share", "stable", b"stable", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "candidate", b"candidate", "followed", b"followed", "generation", b"generation", "history", b"history", "hub_generation", b"hub_generation", "model", b"model", "pinned", b"pinned", "rollout", b"rollout", "share", b"share", "stable", b"stable", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -399,6 +403,7 @@ class Rollout(_message.Message):
     VERDICT_FIELD_NUMBER: _builtins.int
     CAUSE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    EXPECTED_DISAGREEMENT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     stage: _builtins.int
     """zero is shadow, then each canary step"""
@@ -408,6 +413,8 @@ class Rollout(_message.Message):
     cause: _builtins.str
     """one word, which is all that a site tells the hub"""
     reason: _builtins.str
+    expected_disagreement: _builtins.float
+    """from the two evaluations; the limit, where the plan gives none"""
     @_builtins.property
     def candidate(self) -> Global___Reference: ...
     @_builtins.property
@@ -423,10 +430,11 @@ class Rollout(_message.Message):
         verdict: _builtins.str = ...,
         cause: _builtins.str = ...,
         reason: _builtins.str = ...,
+        expected_disagreement: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "plan", b"plan"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "cause", b"cause", "id", b"id", "plan", b"plan", "reason", b"reason", "stage", b"stage", "stage_started", b"stage_started", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "cause", b"cause", "expected_disagreement", b"expected_disagreement", "id", b"id", "plan", b"plan", "reason", b"reason", "stage", b"stage", "stage_started", b"stage_started", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -852,18 +860,24 @@ class Outcome(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
+    MODELS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     @_builtins.property
     def labels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def models(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """those that the caller's key covers; empty for all"""
+
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         labels: _abc.Iterable[_builtins.str] | None = ...,
+        models: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "labels", b"labels"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "labels", b"labels", "models", b"models"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,1 @@
+"""A database and an object store: SQLite and a folder by default, PostgreSQL and S3 by URL."""
