@@ -1,15 +1,17 @@
 """Labelled cases, held by column so that a million stay small, and the file that carries them."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from wardround.arrays import Tensor
-from wardround.errors import DatasetError
+from wardround.errors import DatasetError, InputError
 from wardround.files import replacing
 
 FORMAT = 1
@@ -24,6 +26,10 @@ class LabelsError(DatasetError):
 
 class ColumnsError(DatasetError):
     """A table lacks a column that the study needs."""
+
+
+class UnknownLabelError(InputError):
+    """One case's label is not among the study's classes."""
 
 
 class Case(NamedTuple):
@@ -57,17 +63,20 @@ class Cases(Sequence[Case]):
 
     def append(self, case: Case) -> None:
         key, patient, labels, split, site, file, values, age, sex = case
-        cells = key, patient, labels, split, site, file and str(file), age, sex
-        for column, cell in zip(self.columns.values(), cells, strict=True):
-            column.append(cell)
-        if values is not None:
-            self._values += np.asarray(values, np.float32).tobytes()
+        packed = b"" if values is None else np.asarray(values, np.float32).tobytes()
+        self.add(packed, key, patient, labels, split, site, file and str(file), age, sex)
 
-    def extend(self, values: Tensor, **columns: Sequence[object]) -> None:
-        """Adds many rows at once. A field that is not given is None."""
-        for name, column in self.columns.items():
-            column.extend(columns.get(name) or [None] * len(values))
-        self._values += values.tobytes()
+    def add(self, values: bytes, *fields: object) -> None:
+        """The same, from the values as 32-bit floats and the other fields in order."""
+        self._values += values
+        for column, cell in zip(self.columns.values(), fields, strict=True):
+            column.append(cell)
+
+    def without(self, dropped: Container[int]) -> "Cases":
+        kept, cases = [index not in dropped for index in range(len(self))], Cases()
+        cases.columns = {name: list(compress(column, kept)) for name, column in self.columns.items()}
+        cases._values = bytearray(self.values[kept].tobytes())
+        return cases
 
     @property
     def values(self) -> Tensor:
@@ -93,6 +102,20 @@ class Cases(Sequence[Case]):
         rows = iter(self.values) if self._values else iter(())
         for key, patient, labels, split, site, file, age, sex in zip(*self.columns.values(), strict=True):
             yield Case(key, patient, labels, split, site, file and Path(file), next(rows, None), age, sex)
+
+
+@dataclass
+class Findings:
+    """What a loader has found so far."""
+
+    cases: Cases = field(default_factory=Cases)
+    left_out: list[LeftOut] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    unknown_labels: int = 0
+
+    def leave(self, name: str, reason: str | Exception) -> None:
+        self.unknown_labels += isinstance(reason, UnknownLabelError)
+        self.left_out.append(LeftOut(name, sys.intern(str(reason))))
 
 
 @dataclass(frozen=True)

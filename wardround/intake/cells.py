@@ -30,6 +30,7 @@ _WRITTEN = {
     "point": re.compile(_NUMBER.format(mark=r"\.", group="[, '\u2019]"), re.ASCII),
     "comma": re.compile(_NUMBER.format(mark=",", group="[. '\u2019]"), re.ASCII),
 }
+_CLEAR = re.compile(r"-?\d{1,20}(?:\.(?:\d\d?|\d{4,30}))?|-?0\.\d+", re.ASCII)
 _PLAIN = {"point": str.maketrans("", "", ", '\u2019"), "comma": str.maketrans(",", ".", ". '\u2019")}
 
 
@@ -60,6 +61,8 @@ def point_only(text: str) -> str:
 
 def number(text: str, settle: Callable[[str], str] = point_only) -> float | None:
     """Yes is 1 and no is 0. `settle` names the decimal mark when the text alone does not."""
+    if _CLEAR.fullmatch(text):
+        return float(text)
     folded = fold(text)
     found = readings(folded)
     if len(set(found.values())) == 2:

@@ -1,18 +1,40 @@
-"""Finds the labelled cases in a site's folder or table."""
+"""Finds the labelled cases in a site's folder or table, and says what it left out and why."""
 
-import hashlib
-import re
-from collections.abc import Callable
+from collections import Counter
 from pathlib import Path
 
-from wardround.errors import DatasetError, InputError
-from wardround.intake.cases import Case, ColumnsError, Dataset, LabelsError, LeftOut, read_dataset, write_dataset
-from wardround.intake.image import read_image
+from wardround.errors import DatasetError
+from wardround.intake.cases import (
+    Advance,
+    Case,
+    Cases,
+    ColumnsError,
+    Dataset,
+    Findings,
+    LabelsError,
+    LeftOut,
+    read_dataset,
+    write_dataset,
+)
+from wardround.intake.copies import separate_splits
+from wardround.intake.facts import LabelReader
+from wardround.intake.image_cases import image_cases
 from wardround.intake.settings import ImageIntake, Intake, Population
+from wardround.intake.table_cases import table_cases
 from wardround.study.labels import Labels
 from wardround.study.reading import Reading
 
-__all__ = ["Case", "ColumnsError", "Dataset", "LabelsError", "LeftOut", "load_dataset", "read_dataset", "write_dataset"]
+__all__ = [
+    "Case",
+    "Cases",
+    "ColumnsError",
+    "Dataset",
+    "LabelsError",
+    "LeftOut",
+    "load_dataset",
+    "read_dataset",
+    "write_dataset",
+]
 
 
 def load_dataset(
@@ -21,28 +43,50 @@ def load_dataset(
     labels: Labels,
     reading: Reading,
     population: Population,
-    advance: Callable[[int, int], None] | None = None,
+    advance: Advance | None = None,
 ) -> Dataset:
-    """`advance(done, total)` reports progress."""
-    if not path.is_dir() or not isinstance(intake, ImageIntake):
-        raise DatasetError(f"{path} is not a folder of images")
-    classes = {name.casefold(): index for index, name in enumerate(labels.classes)}
-    cases, left_out, seen = [], [], {}
-    for file in sorted(path.resolve().rglob("*.*")):
-        parts = [part.casefold() for part in file.relative_to(path.resolve()).parts[:-1]]
-        if not parts or parts[-1] not in classes:
-            continue
-        try:
-            read_image(data := file.read_bytes(), intake)
-        except InputError as error:
-            left_out.append(LeftOut(str(file), str(error)))
-            continue
-        key = hashlib.sha256(data).hexdigest()[:32]
-        match = re.search(reading.patient_pattern, file.name) if reading.patient_pattern else None
-        patient, copies = seen.get(key, (match[0] if match else key, 0))
-        seen[key] = patient, copies + 1
-        split = next((part for part in parts if part in ("train", "val", "test")), None)
-        cases.append(Case(f"{key}-{copies}" if copies else key, patient, (classes[parts[-1]],), split, None, file))
-    if not cases:
-        raise DatasetError(f"{path} has no images in folders named {', '.join(labels.classes)}")
-    return Dataset(cases, left_out)
+    """A site may hold one class only, so that is a warning. A dataset with no usable case is an error."""
+    if not path.exists():
+        raise DatasetError(f"{path} does not exist")
+    path = path.absolute()
+    reader, advance = LabelReader(labels, reading), advance or (lambda done, total: None)
+    if isinstance(intake, ImageIntake):
+        found = image_cases(path, reader, reading, population, advance)
+    else:
+        found = table_cases(path, intake, reader, reading, population, advance)
+    separate_splits(found, path if path.is_dir() else path.parent)
+    if not found.cases:
+        raise _nothing_left(path, found)
+    if labels.multi and reader.unknown and not any(found.cases.columns["labels"]):
+        local = ", ".join(sorted(reader.unknown)[:10])
+        raise LabelsError(f"{path}: no label ({local}) is one of {', '.join(labels.classes)}; see reading.merge")
+    return Dataset(found.cases, found.left_out, found.warnings + _doubts(found, reader, population))
+
+
+def _nothing_left(path: Path, found: Findings) -> DatasetError:
+    if not found.left_out:
+        return DatasetError(f"{path} has a header, but no rows")
+    reasons = Counter(reason for _, reason in found.left_out).most_common(3)
+    examples = {reason: name for name, reason in reversed(found.left_out)}
+    told = "; ".join(f"{reason} ({count}, such as {examples[reason]})" for reason, count in reasons)
+    if 2 * found.unknown_labels > len(found.left_out):
+        return LabelsError(f"{path} has no usable case: {told}. Map local labels to classes with reading.merge")
+    return DatasetError(f"{path} has no usable case: {told}")
+
+
+def _doubts(found: Findings, reader: LabelReader, population: Population) -> list[str]:
+    columns, doubts = found.cases.columns, []
+    present = {index for labels in set(columns["labels"]) for index in labels}
+    if absent := [name for index, name in enumerate(reader.labels.classes) if index not in present]:
+        doubts.append(f"No case is {' or '.join(absent)}. A study needs each class at one site at least.")
+    if reader.unknown:
+        doubts.append(f"The study has no class for {', '.join(sorted(reader.unknown))}. Those labels are not used.")
+    if len(found.left_out) > len(found.cases) / 9:
+        doubts.append(f"{len(found.left_out)} of {len(found.left_out) + len(found.cases)} are left out. Check why.")
+    by_age = population.min_age is not None or population.max_age is not None
+    for name, selects in (("age", by_age), ("sex", population.sex)):
+        if selects and (unknown := columns[name].count(None)):
+            doubts.append(
+                f"{unknown} cases state no {name}, so the study's limit on it cannot be checked. They are kept."
+            )
+    return doubts

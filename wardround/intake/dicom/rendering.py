@@ -1,4 +1,4 @@
-"""Stored samples to displayed levels: rescale or modality table, then VOI table or window, then at most one inversion."""
+"""Stored samples to displayed levels: rescale or modality table, VOI table or window, then one inversion at most."""
 
 from collections.abc import Iterator
 
