@@ -47,7 +47,7 @@ class _Attempts:
     def pause_after(self, failure: httpx.Response | Exception) -> float:
         """The seconds to wait before the next attempt. Raises the failure if there is to be none."""
         self.made += 1
-        pause = 0.1 * 2**self.made * random.uniform(0.5, 1)
+        pause = 0.1 * (1 << self.made) * random.uniform(0.5, 1)
         if isinstance(failure, httpx.Response):
             error, passing = _error(failure), failure.status_code in PASSING
             if (asked := failure.headers.get("retry-after", "")).isdecimal():
@@ -96,8 +96,8 @@ class Client:
     def models(self) -> list[ServedModel]:
         return self._send(_MODELS)
 
-    def model(self, name: str) -> ServedModel:
-        return self._send(_model(name))
+    def model(self, name: str, version: int | None = None) -> ServedModel:
+        return self._send(_model(name, version))
 
     def record_outcome(self, diagnosis_id: str, label: str | Sequence[str]) -> None:
         """Reports the true label, or all the true labels of a multi-label case."""
@@ -159,8 +159,8 @@ class AsyncClient:
     async def models(self) -> list[ServedModel]:
         return await self._send(_MODELS)
 
-    async def model(self, name: str) -> ServedModel:
-        return await self._send(_model(name))
+    async def model(self, name: str, version: int | None = None) -> ServedModel:
+        return await self._send(_model(name, version))
 
     async def record_outcome(self, diagnosis_id: str, label: str | Sequence[str]) -> None:
         await self._send(_outcome(diagnosis_id, label))
@@ -247,8 +247,9 @@ def _batch(model: str, cases: Sequence[Case], options: dict[str, Any]) -> _Call[
 _MODELS = _Call("GET", "/api/v1/models", {}, lambda body: ServedModels.model_validate_json(body).models)
 
 
-def _model(name: str) -> _Call[ServedModel]:
-    return _Call("GET", f"/api/v1/models/{quote(name, safe='')}", {}, ServedModel.model_validate_json)
+def _model(name: str, version: int | None) -> _Call[ServedModel]:
+    request = _options(version, False, None)
+    return _Call("GET", f"/api/v1/models/{quote(name, safe='')}", request, ServedModel.model_validate_json)
 
 
 def _outcome(diagnosis_id: str, label: str | Sequence[str]) -> _Call[None]:

@@ -64,7 +64,7 @@ class Batch(BaseModel):
 
 
 class ServedModel(BaseModel):
-    """A model, as its stable version describes itself."""
+    """One version of a model: the stable one, unless another was asked for."""
 
     name: str
     version: int
@@ -75,7 +75,8 @@ class ServedModel(BaseModel):
     labels: Labels
     thresholds: list[float]
     population: Population
-    performance: Scores | None = Field(description="On test cases, or on validation cases if it had none.")
+    performance: Scores | None
+    measured_on: Literal["test", "validation"] | None
     abstains: bool = Field(description="It has a guard against inputs unlike its training data.")
     explains: bool
     runtime: str

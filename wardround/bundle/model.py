@@ -1,38 +1,24 @@
 """Runs a bundle: tensors in, calibrated probabilities and decisions out. Sites evaluate with the class that serves."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-import onnxruntime
 import safetensors.numpy
 
 from wardround.arrays import Array, Arrays, Tensor
 from wardround.bundle.archive import Bundle
-from wardround.bundle.manifest import ARRAYS, FEATURES, FP32, INT8, LOGITS, MAPS
+from wardround.bundle.manifest import ARRAYS, FEATURES, FP32, INT8, LOGITS, MAPS, TFLITE
+from wardround.bundle.runtimes import CPU, CUDA, LiteNetwork, Network
 from wardround.errors import BundleError
 from wardround.evaluation.decision import decide, probabilities
 from wardround.evaluation.familiarity import distance, unit_length
 
+__all__ = ["CENTRE", "PROBES", "WHITENING", "Model", "Network", "Prediction"]
+
+Runtime = Literal["onnx", "cuda", "tflite"]
 CENTRE, WHITENING, PROBES = "centre", "whitening", "probes"
 """Keys of the bundle's arrays. The logits that a network gave for the probes are under that network's file name."""
-
-
-class Network:
-    """One ONNX graph, ready to run."""
-
-    def __init__(self, graph: bytes, threads: int = 1) -> None:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise BundleError(f"the network does not load: {error}") from error
-        self._input = self._session.get_inputs()[0].name
-        self.outputs = [output.name for output in self._session.get_outputs()]
-
-    def run(self, tensors: Tensor) -> dict[str, Array]:
-        return dict(zip(self.outputs, self._session.run(self.outputs, {self._input: tensors}), strict=True))
 
 
 @dataclass(frozen=True)
@@ -53,18 +39,34 @@ class Prediction:
 
 
 class Model:
-    def __init__(self, bundle: Bundle, threads: int = 1) -> None:
+    def __init__(self, bundle: Bundle, threads: int = 1, runtime: Runtime = "onnx") -> None:
+        """Takes the first network that still gives, on this machine, its answers to the bundle's probes."""
         self.manifest = bundle.manifest
         self._arrays: Arrays = safetensors.numpy.load(bundle.files[ARRAYS])
-        for name in (INT8, FP32) if self.manifest.precision == "int8" else (FP32,):
-            self.file, self._network = name, Network(bundle.files[name], threads)
-            logits = self._network.run(self._arrays[PROBES])[LOGITS]
-            if np.allclose(logits, self._arrays[name], rtol=0.05, atol=0.25):
+        # A GPU gains nothing from int8, whose operators would mostly fall back to the CPU.
+        usual = (INT8, FP32) if self.manifest.precision == "int8" else (FP32,)
+        for name in {"onnx": usual, "cuda": (FP32,), "tflite": (TFLITE,)}[runtime]:
+            if name not in bundle.files:
+                raise BundleError(f"the bundle has no {name}")
+            self.file = name
+            self._network = (
+                LiteNetwork(bundle.files[name], threads)
+                if name == TFLITE
+                else Network(bundle.files[name], threads, CUDA if runtime == "cuda" else CPU)
+            )
+            # One at a time, since the runtime keeps as much memory as its largest batch needed.
+            seen = [self.run(probe[None]) for probe in self._arrays[PROBES]]
+            self.shapes = {output: list(array.shape[1:]) for output, array in seen[0].items()}
+            expected = self._arrays.get(name, self._arrays[FP32])
+            if np.allclose([one[LOGITS][0] for one in seen], expected, rtol=0.05, atol=0.25):
                 return
         raise BundleError("the network does not give the answers that it gave when the bundle was built")
 
     def predict(self, tensors: Tensor) -> Prediction:
-        return self.interpret(self._network.run(tensors))
+        return self.interpret(self.run(tensors))
+
+    def run(self, tensors: Tensor) -> dict[str, Array]:
+        return self._network.run(tensors)
 
     def interpret(self, outputs: Arrays) -> Prediction:
         manifest, logits = self.manifest, outputs[LOGITS]

@@ -1,0 +1,1 @@
+"""The HTTP side: one router, and a thin adapter for each protocol."""

@@ -1,0 +1,1 @@
+"""The gRPC side: one server, and a thin adapter for each protocol."""

@@ -1,0 +1,94 @@
+"""A worker process. Every decoder and network runs here, so one that crashes cannot take the server with it."""
+
+import ctypes
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from wardround.bundle.archive import unpack
+from wardround.bundle.model import Model
+from wardround.errors import BundleError, WardroundError
+from wardround_inference.scoring import score, warm
+from wardround_inference.wire import LENGTHS, frame
+
+models: dict[str, Model] = {}
+
+
+def manage(order: dict[str, Any], _payload: bytes) -> dict[str, Any]:
+    """Loads or unloads a model."""
+    digest = order["digest"]
+    try:
+        if "path" not in order:
+            models.pop(digest, None)
+            return {}
+        # The server checked the seal over this digest; the file must still be that bundle.
+        bundle = unpack(Path(order["path"]))
+        if bundle.digest != digest:
+            raise BundleError("the bundle changed after its signature was checked")
+        model = Model(bundle, runtime=order["runtime"])
+        warm(model)
+        models[digest] = model
+        return {"network": model.file, "shapes": model.shapes}
+    finally:
+        # Loading makes copies of the weights that glibc would otherwise keep for good.
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
+
+
+def answer(connection: socket.socket, handle: Callable[[Any, bytes], object]) -> None:
+    """Answers orders until the server closes the socket, or dies."""
+
+    def read(count: int) -> bytes:
+        data = b""
+        while len(data) < count:
+            more = connection.recv(count - len(data), socket.MSG_WAITALL)
+            if not more:
+                raise ConnectionResetError
+            data += more
+        return data
+
+    try:
+        while True:
+            header, payload = LENGTHS.unpack(read(LENGTHS.size))
+            connection.sendall(frame(_attempt(handle, from_json(read(header)), read(payload))))
+    except ConnectionError:
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+def _attempt(handle: Callable[[Any, bytes], object], order: Any, payload: bytes) -> object:
+    try:
+        return handle(order, payload)
+    except WardroundError as error:
+        return {"error": (error.http_status, str(error))}
+    except MemoryError:
+        return {"error": (413, "there is not enough memory for this input")}
+    except Exception as error:  # noqa: BLE001 (a fault in one job is that job's failure alone)
+        # The message is left out, since it may quote the input.
+        return {
+            "error": (500, f"internal error: {type(error).__name__}"),
+            "at": traceback.format_tb(error.__traceback__),
+        }
+
+
+def main() -> None:
+    # A service manager may signal every process at once, and the server needs its workers while it drains.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    control, *lanes = (socket.socket(fileno=int(descriptor)) for descriptor in sys.argv[1:])
+    for lane in lanes:
+        work = (lane, lambda order, payload: score(models[order["digest"]], order, payload))
+        threading.Thread(target=answer, args=work, daemon=True).start()
+    answer(control, manage)
+
+
+if __name__ == "__main__":
+    main()
