@@ -61,6 +61,10 @@ class Cases(Sequence[Case]):
         for case in cases:
             self.append(case)
 
+    @classmethod
+    def of(cls, cases: Iterable[Case]) -> "Cases":
+        return cases if isinstance(cases, Cases) else cls(cases)
+
     def append(self, case: Case) -> None:
         key, patient, labels, split, site, file, values, age, sex = case
         packed = b"" if values is None else np.asarray(values, np.float32).tobytes()
@@ -127,7 +131,7 @@ class Dataset:
 
 def write_dataset(dataset: Dataset, path: Path) -> None:
     """One line of JSON, then the rows' values as 32-bit floats."""
-    cases = dataset.cases if isinstance(dataset.cases, Cases) else Cases(dataset.cases)
+    cases = Cases.of(dataset.cases)
     left_out = [tuple(entry) for entry in dataset.left_out]
     head = {"format": FORMAT, "columns": cases.columns, "left_out": left_out, "warnings": dataset.warnings}
     with replacing(path) as file:

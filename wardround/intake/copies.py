@@ -39,8 +39,10 @@ def settle_copies(candidates: list[tuple[str, bytes, Case]], folder: Path, multi
         patient = patient or min(case.key for _, case in group)
         merged = tuple(sorted({index for label in labels for index in label})) if multi else labels.pop()
         for copy, (name, case) in enumerate(group):
-            # A dataset's own test split stays whole, so that scores compare with published ones.
-            if copy and (case.split != "test" or case.labels != group[0][1].labels):
+            # A dataset's own test split stays whole, so that scores compare with published ones. A second copy of
+            # that split, as in Kaggle's archive of Kermany's X-rays, does not.
+            beside = name.rpartition("/")[0] == group[0][0].rpartition("/")[0]
+            if copy and not (beside and case.split == "test"):
                 found.leave(name, f"it is a duplicate of {group[0][0]}")
                 continue
             kept += copy > 0

@@ -112,11 +112,6 @@ class FactReader:
         self._columns = [index for index in (*self.label_columns, *self._others) if index is not None]
         self._read = lru_cache(20_000)(self._facts)
 
-    @property
-    def columns(self) -> set[int | None]:
-        """Those that it reads."""
-        return {self._patient, *self._columns}
-
     def patient(self, cells: list[str]) -> str | None:
         text = "" if self._patient is None else cells[self._patient].strip()
         return None if text.lower() in MISSING else text

@@ -101,7 +101,7 @@ class _Tables:
         fitting, refusals = [], []
         for name in names:
             try:
-                wanted = [*IMAGE_NAMES, *usual_names(labels and labels.labels, self._reading)]
+                wanted = [*IMAGE_NAMES, *usual_names(labels.labels if labels else None, self._reading)]
                 table = Table(self._folder / name, self._reading, wanted)
                 table.name = name
                 column = image_column(table, self._reading, index)

@@ -65,7 +65,7 @@ class ImageIndex:
         def closeness(file: str) -> tuple[int, bool, bool]:
             own = _parts(file)
             shared = next((n for n, (a, b) in enumerate(zip(own[::-1], parts[::-1], strict=False)) if a != b), None)
-            in_split = split is not None and split in map(split_named, own[:-1])
+            in_split = split is not None and any(split_named(part) == split for part in own[:-1])
             same_suffix = fold(Path(file).suffix) == fold(Path(identifier).suffix)
             return min(len(own), len(parts)) if shared is None else shared, in_split, same_suffix
 

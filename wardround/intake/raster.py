@@ -4,7 +4,7 @@ import io
 from importlib import import_module
 
 import numpy as np
-import simplejpeg
+import simplejpeg  # type: ignore[import-untyped]
 from PIL import ExifTags, Image, ImageOps
 
 from wardround.arrays import Array, Pixels
@@ -114,7 +114,7 @@ def _deep_colour(data: bytes, image: Image.Image) -> Array | None:
 
 
 def _heic(data: bytes) -> Image.Image:
-    import pi_heif
+    import pi_heif  # type: ignore[import-untyped]
 
     # The file's primary picture, which libheif turns upright.
     picture = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=True)

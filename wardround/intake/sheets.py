@@ -119,7 +119,7 @@ def _workbook(path: Path, reading: Reading) -> list[Sheet]:
     for sheet in book.worksheets:
         if sheet.title == reading.sheet or (reading.sheet is None and sheet.sheet_state == "visible"):
             sheets.append(Sheet(partial(rows, sheet.title, sheet.max_row or MAX_ROWS_IN_SHEET), sheet.title))
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # Many writers state a size that cuts rows off.
+            sheet.reset_dimensions()  # Many writers state a size that cuts rows off.
     if not sheets:
         raise DatasetError(f"{path.name} has no sheet {reading.sheet!r}; it has {', '.join(book.sheetnames)}")
     return sheets

@@ -24,16 +24,22 @@ Place = tuple[str | int, ...]
 D = TypeVar("D", bound=BaseModel)
 
 
-def read_document(kind: type[D], file: Path, overrides: Sequence[str] = ()) -> D:
-    """Each override is `a.b=value`, with the value in YAML."""
+def read_document(kind: type[D], file: Path | None, overrides: Sequence[str] = ()) -> D:
+    """Each override is `a.b=value`, with the value in YAML. With no file, they are the whole document."""
+    if file is None:
+        return parse_document(kind, b"{}", "--set", overrides)
     with file.open("rb") as stream:
         text = stream.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
         raise StudyError(f"{file.name} is over the limit of {MAX_BYTES // 10**6} MB")
-    draft = _Draft(file.name)
+    return parse_document(kind, text, file.name, overrides)
+
+
+def parse_document(kind: type[D], text: bytes, name: str, overrides: Sequence[str] = ()) -> D:
+    draft = _Draft(name)
     draft.data = draft.parse(text, ())
     if not isinstance(draft.data, dict):
-        raise StudyError(f"{file.name} should hold lines of 'key: value', but it is empty or holds something else")
+        raise StudyError(f"{name} should hold lines of 'key: value', but it is empty or holds something else")
     for override in overrides:
         draft.override(override)
     while True:
@@ -56,7 +62,7 @@ class _Draft:
 
     def parse(self, text: bytes | str, place: Place, option: str | None = None) -> Any:
         try:
-            nodes = [node for node in yaml.compose_all(text, yaml.BaseLoader) if node.value]
+            nodes = [node for node in yaml.compose_all(text, yaml.BaseLoader) if node.value != ""]
         except yaml.MarkedYAMLError as error:
             marks = sorted({mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark})
             where = option or f"{self.name}, line {' to '.join(map(str, marks))}"

@@ -9,7 +9,7 @@ import numpy as np
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import pixel_array
+from pydicom.pixels.utils import pixel_array
 
 from wardround.arrays import Array
 from wardround.cores import usable_cores
@@ -115,7 +115,7 @@ def _jpeg2000(data: bytes, header: Dataset, shrink: int) -> Frame:
     # Half the resolution is a quarter of the work. Further down, the wavelet strays from the mean of a block.
     if shrink >= 4 and levels and depth < 16 and not (left or top) and _lossy(header):
         image = Jpeg2KImageFile(io.BytesIO(data[start:]))
-        image.reduce = 1  # type: ignore[method-assign, assignment]
+        image.reduce = 1
         image.load()
         halved = np.asarray(image)
         return Frame(halved >> (8 * halved.itemsize - depth - 1), shrunk=2)  # Pillow scales up to 8 or 16 bits.

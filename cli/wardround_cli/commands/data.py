@@ -1,0 +1,113 @@
+"""`wardround data check`: what a study would make of a dataset. Nothing leaves the machine."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Column, Table
+
+from wardround.files import replacing
+from wardround.home import Home
+from wardround.spreadsheet import csv_lines
+from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
+
+app = typer.Typer()
+REASONS_SHOWN = 20
+
+
+@app.command()
+def check(
+    study: Annotated[str, typer.Argument(help="A preset's name, or a YAML file.")],
+    path: Annotated[Path, typer.Argument(help="A folder of images, a table, or a folder of tables.")],
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Such as reading.label_column=dx.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Where to save the contact sheet, as PNG.", show_default="in the home")
+    ] = None,
+    left_out: Annotated[Path | None, typer.Option(help="Save everything that is left out, and why, as CSV.")] = None,
+    home: HomeOption = DEFAULT_HOME,
+    json: JsonOption = False,
+) -> None:
+    """Show what a study would find in a dataset, and what it would leave out and why. Nothing is sent."""
+    from wardround.intake.dataset import load_dataset
+    from wardround.intake.summary import contact_sheet, summarise
+    from wardround.study.loading import load_study
+
+    plan = load_study(study, overrides or ())
+    for file in filter(None, (sheet, left_out)):
+        if not file.parent.is_dir() or file.is_dir():
+            raise typer.BadParameter(f"{file} is not a file in a folder that exists")
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        task = progress.add_task("Reading", total=None)
+
+        def advance(done: int, total: int) -> None:
+            progress.update(task, completed=done, total=total)
+
+        dataset = load_dataset(path, plan.input, plan.labels, plan.reading, plan.population, advance)
+    summary = {"study": plan.name, **summarise(dataset, plan.input, plan.labels), "contact_sheet": None}
+    if plan.input.kind == "image":
+        sheet = sheet or Home(home).folder("client") / f"{plan.name}-contact-sheet.png"
+        with replacing(sheet) as stream:
+            contact_sheet(dataset, plan.input, plan.labels).save(stream, "PNG")
+        summary["contact_sheet"] = str(sheet)
+    if left_out:
+        with replacing(left_out) as stream:
+            lines = csv_lines([("name", "reason"), *dataset.left_out])
+            stream.writelines(line.encode(errors="backslashreplace") for line in lines)
+    if json:
+        print_json(summary)
+    else:
+        _show(summary)
+
+
+def _show(summary: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False)
+
+    def table(header: list[str], rows: list[list[object]]) -> None:
+        grid = Table(*(Column(name, overflow="fold") for name in header), box=None, padding=(0, 2, 0, 0))
+        for row in rows:
+            grid.add_row(*map(_printable, row))
+        console.print("", grid)
+
+    print(f"{summary['cases']} cases of {summary['patients']} patients, for the study {summary['study']}.")
+    splits = [s for s in ("train", "val", "test", "unassigned") if any(s in row for row in summary["splits"].values())]
+    splits = [] if splits == ["unassigned"] else splits
+    rows = [
+        [name, summary["classes"][name], *(row.get(s, 0) for s in splits)] for name, row in summary["splits"].items()
+    ]
+    table(["Class", "Cases", *splits], rows)
+    if summary["sites"]:
+        table(["Site", "Cases"], [list(site) for site in summary["sites"].items()])
+    if summary["columns"]:
+        table(["Column", "Missing", "Values"], [[c["name"], c["missing"], _values(c)] for c in summary["columns"]])
+    reasons = Counter(entry["reason"] for entry in summary["left_out"])
+    if reasons:
+        first = {entry["reason"]: entry["name"] for entry in reversed(summary["left_out"])}
+        common = reasons.most_common(REASONS_SHOWN)
+        table(["Left out", "Why", "The first"], [[count, reason, first[reason]] for reason, count in common])
+    if reasons.total() > min(len(reasons), REASONS_SHOWN):
+        print(f"{reasons.total()} are left out in all. --left-out FILE lists each one.")
+    elif not reasons:
+        print("\nNothing is left out.")
+    for warning in summary["warnings"]:
+        print(f"Warning: {_printable(warning)}")
+    if summary["contact_sheet"]:
+        print(f"The pictures as the model will see them: {summary['contact_sheet']}")
+
+
+def _values(column: dict[str, Any]) -> str:
+    if "categories" in column:
+        return ", ".join(f"{name} ({count})" for name, count in column["categories"].items())
+    if "min" not in column:
+        return "none"
+    return f"{column['min']:g} to {column['max']:g}, median {column['median']:g} {column['unit'] or ''}"
+
+
+def _printable(value: object) -> str:
+    """A file's name can hold a terminal's control codes, or bytes that are not text."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(value))
