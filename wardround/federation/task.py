@@ -32,12 +32,16 @@ class Task:
     """What the sites need, such as weights. A file travels as an array of bytes."""
     round: bool = False
     """A training round may go on with a quorum, and its total is kept only until the next checkpoint."""
+    sampled: bool = False
+    """Only a sample of the sites takes this round, if the study samples sites."""
+    alone: bool = False
+    """Set on a site's copy of a task that came through `each`: the hub will see this site's answer on its own."""
 
 
 @dataclass(frozen=True)
 class Total:
     arrays: Arrays
-    """float32 for 32-bit slots, and float64 for 64-bit ones."""
+    """Read-only. float32 for 32-bit slots, and float64 for 64-bit ones."""
     sites: tuple[str, ...]
 
 
@@ -49,6 +53,8 @@ class Progress:
     done: float
     """The share of the whole study's work that is finished."""
     scores: Mapping[str, float] = field(default_factory=dict)
+    span: float = 0
+    """The share of the whole study that the next step takes, so that the sites' progress within it can be shown."""
 
 
 class Cohort(Protocol):

@@ -1,0 +1,1 @@
+"""Rounds with no training: Wardround beside Flower and NVFlare."""

@@ -1,0 +1,50 @@
+"""Runs a real study against the registry: what it takes from there, and publishing what it makes."""
+
+import asyncio
+from pathlib import Path
+
+from wardround.bundle.archive import Bundle, pack, unpack
+from wardround.errors import NotFoundError
+from wardround.federation.charter import Charter
+from wardround.federation.task import Cohort, Progress
+from wardround.files import write_atomically
+from wardround.rpc.registry import Registry
+from wardround_aggregator.run import PUBLISHING, Conduct, Outcome
+
+
+class RegistryShelf:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+
+    async def weights(self, name: str) -> bytes | None:
+        try:
+            return await asyncio.to_thread(self._registry.fetch_weights, name)
+        except NotFoundError:
+            return None
+
+    async def add_weights(self, name: str, weights: bytes) -> None:
+        await asyncio.to_thread(self._registry.put_weights, name, weights)
+
+    async def bundle(self, model: str, version: int | None = None) -> Bundle | None:
+        try:
+            version = version or (await asyncio.to_thread(self._registry.status, model)).deployment.stable.version
+            return unpack(await asyncio.to_thread(self._registry.fetch, model, version)) if version else None
+        except NotFoundError:
+            return None
+
+
+def conduct_with(registry: Registry) -> Conduct:
+    async def conduct(charter: Charter, sites: Cohort, folder: Path) -> Outcome:
+        from wardround.study.run import run
+
+        # The same bytes always get the same version, so a crash just after publishing cannot publish twice.
+        finished = folder / "bundle"
+        if not finished.exists():
+            made = await run(charter.study, sites, RegistryShelf(registry))
+            if not isinstance(made, Bundle):
+                return Outcome(result=made.model_dump_json())
+            await asyncio.to_thread(lambda: write_atomically(finished, pack(made)))
+        sites.report(Progress(PUBLISHING, 1))
+        return Outcome(version=(await asyncio.to_thread(registry.publish, finished.read_bytes())).version)
+
+    return conduct
