@@ -32,6 +32,14 @@ def login_file(home: Path) -> Path:
     return Path(os.environ.get("WARDROUND_CREDENTIALS") or home / "client" / "login.json")
 
 
+def owner() -> Identity:
+    """Whoever can read a home is its registry's admin. The audit log knows them by their user name."""
+    try:
+        return Identity(Role.ADMIN, re.sub(r"[^A-Za-z0-9._@-]", "_", getpass.getuser())[:64])
+    except (KeyError, OSError):  # a container's user often has no name
+        return Identity(Role.ADMIN, f"uid-{os.getuid()}")
+
+
 def trusted(home: Path) -> set[str]:
     """The signers that a home trusts: its own registry, one that it is logged in to, and the hub that it follows."""
     files = (home / "registry" / "owner.json", login_file(home))
@@ -173,10 +181,10 @@ class _Host:
                 raise UnavailableError(f"a backup is being restored into {self.folder.parent}")
             server = Server(self.folder, options.pop("settings", None) or Settings.load(self.folder), **options)
             self._servers.append(server)
-            authority, owner = server.store.authority, Identity(Role.ADMIN, _owner())
+            authority = server.store.authority
             kept = Credentials.load(self.owner_file) if self.owner_file.exists() else None
-            if not kept or (kept.authority, kept.identity) != (authority.pem, owner):
-                authority.credentials(owner, _OWNER_SECONDS).save(self.owner_file)
+            if not kept or (kept.authority, kept.identity) != (authority.pem, owner()):
+                authority.credentials(owner(), _OWNER_SECONDS).save(self.owner_file)
             return server
 
     def offer(self, server: "Server") -> None:
@@ -228,10 +236,3 @@ class _Host:
     def _announce(self, address: str) -> None:
         """Written over the old one in place, which works on a full disk too."""
         os.pwrite(self._lock_file, address.encode().ljust(_ADDRESS_BYTES), 0)
-
-
-def _owner() -> str:
-    try:
-        return re.sub(r"[^A-Za-z0-9._@-]", "_", getpass.getuser())[:64]
-    except (KeyError, OSError):  # a container's user often has no name
-        return f"uid-{os.getuid()}"

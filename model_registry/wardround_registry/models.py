@@ -71,4 +71,4 @@ def fix_salt(tx: Transaction, request: pb.Salt) -> pb.Salt:
         salt = request.salt or secrets.token_bytes(16)
         update(tx, request.model, salt=salt)
         tx.audit("fix salt", request.model)
-    return pb.Salt(model=request.model, salt=salt)
+    return pb.Salt(model=request.model, salt=salt or b"")

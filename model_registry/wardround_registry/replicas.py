@@ -66,7 +66,7 @@ def status(tx: Transaction, request: pb.Named) -> pb.Status:
     return pb.Status(
         deployment=deployment,
         replicas=running(tx, request.name),
-        versions=tx.db.scalar(sa.select(sa.func.count()).where(versions.c.model == request.name)),
+        versions=tx.db.execute(sa.select(sa.func.count()).where(versions.c.model == request.name)).scalar_one(),
         outcomes=known,
         outcomes_right=right,
     )

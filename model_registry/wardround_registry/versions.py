@@ -170,7 +170,7 @@ def _describe(tx: Transaction, row: sa.Row[Any]) -> pb.Version:
 
 
 def _states(deployments: Iterable[pb.Deployment]) -> dict[str, str]:
-    states = {}
+    states: dict[str, str] = {}
     for deployment in deployments:
         states |= {old.digest: "rolled back" for old in deployment.withdrawn}
         if deployment.rollout.verdict == "rolled back":

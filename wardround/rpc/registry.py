@@ -135,7 +135,7 @@ class Registry(Connection):
     def invite(
         self,
         name: str,
-        role: Role,
+        role: Role | str,
         valid_seconds: float = 3 * DAY,
         member_seconds: float = 30 * DAY,
         address: str = "",
