@@ -74,7 +74,7 @@ def pack(bundle: Bundle) -> bytes:
 
 
 def unpack(source: bytes | Path) -> Bundle:
-    """Checks every member against the index, but not the seal. From a path, a file is in memory only while it is used."""
+    """Checks every member against the index, but not the seal. From a path, a file is in memory only while in use."""
     if isinstance(source, Path) and not source.is_file():
         raise BundleError(f"there is no bundle file at {source}")
     try:

@@ -78,6 +78,8 @@ class Evaluation(Document):
     validation: Scores | None = None
     test: Scores | None = None
     against: Comparison | None = None
+    sites: dict[str, Scores | None] = {}
+    """Each site's own test figures, where the study asked for them. None stands for too few cases to show."""
     int8_agreement: float | None = None
     int8_auc_change: float | None = None
 

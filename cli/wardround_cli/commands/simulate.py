@@ -1,0 +1,65 @@
+"""`wardround simulate`: a whole study on this machine."""
+
+import shlex
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption
+from wardround_cli.simulation_options import DataOption, DealOption, SetOption, SitesOption, StudyArgument
+from wardround_cli.terminal import answer
+
+app = typer.Typer()
+
+
+@app.command()
+def simulate(
+    name: StudyArgument,
+    data: DataOption = None,
+    sites: SitesOption = None,
+    split: DealOption = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Decides the splits, the sites and the training.")] = None,
+    overrides: SetOption = None,
+    progress: Annotated[Path | None, typer.Option(help="Add a line of JSON to this file at each step.")] = None,
+    home: HomeOption = DEFAULT_HOME,
+    json: JsonOption = False,
+) -> None:
+    """Split a dataset by patient over sites on this machine, run a study, and publish its model into the home."""
+    from wardround.federation.status import Status
+    from wardround.study.dealing import deal
+    from wardround.study.loading import load_study
+    from wardround_cli import simulation
+    from wardround_cli.figures import evaluation_lines
+    from wardround_cli.progress import clock
+
+    began = time.monotonic()
+    study = load_study(name, [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])])
+    with ExitStack() as stack:
+        log = stack.enter_context(progress.open("a", buffering=1)) if progress else None
+
+        def record(status: Status) -> None:
+            if log:
+                print(status.model_dump_json(include={"stage", "done", "scores"}), file=log)
+
+        shares = deal(stack.enter_context(simulation.reading(study, data)), split, sites, study.seed)
+        simulation.list_left_out(shares)
+        result = replace(simulation.simulate(home, study, shares, record), seconds=time.monotonic() - began)
+    trained, at = study.training.method != "none", "" if home == DEFAULT_HOME else f" --home {shlex.quote(str(home))}"
+    lines = [
+        f"{'Published' if trained else 'Evaluated'} {result.model} version {result.version}, "
+        f"with {len(shares)} site{'s' * (len(shares) > 1)}, in {clock(result.seconds)}."
+        + " Its data is synthetic."
+        * result.manifest.synthetic,
+        *evaluation_lines(result.evaluation),
+    ]
+    if trained and (left_out := result.manifest.lineage.left_out):
+        lines.append(f"Left out: {left_out}.")
+    if trained and result.stable:
+        lines.append(f"It is the stable version. To serve it: wardround serve{at}")
+    elif trained:
+        lines.append(f"To make it the stable version: wardround model promote {result.model} {result.version}{at}")
+    answer(json, result.as_json(), *lines)

@@ -1,0 +1,102 @@
+"""A study on one dataset, dealt out to real sites on this machine."""
+
+import hashlib
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from wardround.bundle.manifest import Evaluation, Manifest
+from wardround.errors import DatasetError
+from wardround.federation.status import Status
+from wardround.home import Home
+from wardround.intake.dataset import Dataset, load_dataset
+from wardround.learning.child import require_tensorflow
+from wardround.study.generated import GENERATORS
+from wardround.study.schema import Study
+from wardround_cli import local
+from wardround_cli.cohort import run_cohort
+from wardround_cli.progress import showing
+from wardround_cli.terminal import plain
+
+LISTED = 20
+
+
+@dataclass(frozen=True)
+class Simulated:
+    model: str
+    version: int
+    stable: bool
+    seconds: float
+    sites: tuple[str, ...]
+    manifest: Manifest
+    evaluation: Evaluation
+
+    def as_json(self) -> dict[str, Any]:
+        lineage = self.manifest.lineage
+        return {
+            "model": self.model,
+            "version": self.version,
+            "seconds": round(self.seconds, 1),
+            **self.evaluation.model_dump(mode="json"),
+            "stable": self.stable,
+            "synthetic": self.manifest.synthetic,
+            "precision": self.manifest.precision,
+            "cohort": list(self.sites),
+            **lineage.model_dump(include={"patients", "left_out", "epsilon", "delta"}),
+        }
+
+
+@contextmanager
+def reading(study: Study, data: Path | None) -> Iterator[Dataset]:
+    """The study's cases, from the path given or else from its generator."""
+    with tempfile.TemporaryDirectory(prefix="wardround-") as scratch:
+        given = data is not None
+        if data is None:
+            if study.dataset not in GENERATORS:
+                raise DatasetError(f"{study.name} has no data of its own: give its folder or table with --data")
+            data = GENERATORS[study.dataset](Path(scratch), study.seed)
+        with showing() as show:
+            reads = lambda done, total: show("reading the data", done / max(total, 1), {})  # noqa: E731
+            dataset = load_dataset(data, study.input, study.labels, study.reading, study.population, reads)
+        for warning in dataset.warnings if given else ():
+            _note(f"Warning: {warning}")
+        yield dataset
+
+
+def list_left_out(shares: Mapping[str, Dataset]) -> None:
+    for site, share in shares.items():
+        for name, reason in share.left_out[:LISTED]:
+            _note(f"{site} leaves out {name}: {reason}")
+        if len(share.left_out) > LISTED:
+            _note(f"{site} leaves out {len(share.left_out) - LISTED} more; `wardround data check` lists them all")
+
+
+def simulate(
+    home: Path, study: Study, shares: Mapping[str, Dataset], watch: Callable[[Status], None] = lambda _: None
+) -> Simulated:
+    """Publishes into the home, where a model's first version becomes stable."""
+    require_tensorflow()
+    began, salt = time.monotonic(), hashlib.sha256(b"simulated salt %d" % study.seed).digest()
+    with local.registry(home) as registry, showing() as show:
+
+        def follow(status: Status) -> None:
+            show(status.stage, status.done, status.scores)
+            watch(status)
+
+        status = run_cohort(Home(home), study, shares, salt, follow)
+        model, version = (study.name, status.version) if status.version else study.parent or ("", 0)
+        manifest = Manifest.model_validate_json(registry.version(model, version).manifest)
+        stable = registry.status(model).deployment.stable.version
+        if status.version and not stable:
+            stable = registry.promote(model, version).stable.version
+    evaluation = Evaluation.model_validate_json(status.result) if status.result else manifest.evaluation
+    return Simulated(model, version, stable == version, time.monotonic() - began, tuple(shares), manifest, evaluation)
+
+
+def _note(line: str) -> None:
+    print(plain(line), file=sys.stderr)

@@ -1,0 +1,31 @@
+"""All that it takes to build a study's network, with no need for TensorFlow to state it."""
+
+from typing import Self
+
+from wardround.document import Document
+from wardround.intake.row import owners
+from wardround.study.labels import Labels
+from wardround.study.recipe import Network
+from wardround.study.schema import Study
+
+WEIGHTS, STATISTICS, TRUNK = "weights", "statistics", "trunk"
+"""A top travels as two flat vectors, its trained weights and its batch-norm statistics; a trunk as an ONNX graph."""
+
+
+class Blueprint(Document):
+    model: Network
+    shape: tuple[int, ...]
+    labels: Labels
+    seed: int
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        assert study.model, "the schema gives every study that trains a model"
+        closed_form = study.training.method == "closed-form"
+        model = study.model.model_copy(update={"frozen": "all"}) if closed_form else study.model
+        shape = study.input.shape if study.input.kind == "image" else (len(owners(study.input)),)
+        return cls(model=model, shape=shape, labels=study.labels, seed=study.seed)
+
+    @property
+    def has_trunk(self) -> bool:
+        return bool(self.model.frozen) and len(self.shape) == 3

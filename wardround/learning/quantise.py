@@ -1,0 +1,62 @@
+"""int8 from summed histograms of activations, so that no picture leaves a site to calibrate it."""
+
+import logging
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+
+from wardround.arrays import Array
+from wardround.evaluation.magnitudes import reach
+
+OPERATORS = ["Conv", "Add", "Relu", "Clip", "MaxPool", "AveragePool", "Concat"]
+CLIPPED = 1e-5
+"""The share of a tensor's values that may fall outside its range, at each end."""
+
+
+def _body(model: onnx.ModelProto) -> list[onnx.NodeProto]:
+    """The nodes to quantise. The head, which is whatever follows a matrix product, stays in fp32."""
+    head: set[str] = set()
+    for node in model.graph.node:
+        if node.op_type in ("Gemm", "MatMul") or head.intersection(node.input):
+            head.update(node.output)
+    inner = onnx.shape_inference.infer_shapes(model).graph.value_info
+    floats = {value.name for value in inner if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT} - head
+    return [node for node in model.graph.node if node.op_type in OPERATORS and node.output[0] in floats]
+
+
+def activations(graph: bytes) -> list[str]:
+    """The tensors whose ranges are needed, in the graph's order."""
+    model = onnx.load_from_string(graph)
+    constants = {"", *(tensor.name for tensor in model.graph.initializer)}
+    names = (name for node in _body(model) for name in (*node.input, *node.output) if name not in constants)
+    return list(dict.fromkeys(names))
+
+
+def quantise(graph: bytes, names: Sequence[str], histograms: Array) -> bytes:
+    """Weights get 7 bits and a scale for each channel: 8 would saturate the 16-bit sums of older processors."""
+    logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
+    ranges = {
+        name: np.array(reach(counts, CLIPPED), np.float32) for name, counts in zip(names, histograms, strict=True)
+    }
+    model = onnx.load_from_string(graph)
+    for index, node in enumerate(model.graph.node):
+        node.name = f"node{index}"
+    with tempfile.TemporaryDirectory() as folder:
+        cache, result = Path(folder, "ranges.json"), Path(folder, "int8.onnx")
+        known = {name: (np.array(low), np.array(high)) for name, (low, high) in ranges.items()}
+        quantization.save_tensors_data(quantization.TensorsData(quantization.CalibrationMethod.MinMax, known), cache)
+        quantization.quantize_static(
+            model,
+            result,
+            calibration_cache_path=cache,
+            op_types_to_quantize=OPERATORS,
+            nodes_to_quantize=[node.name for node in _body(model)],
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )
+        return result.read_bytes()
