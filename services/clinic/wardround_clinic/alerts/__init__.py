@@ -1,0 +1,1 @@
+"""Alerts: the rules, the worklist, and their delivery to the host platform."""

@@ -1,0 +1,1 @@
+"""Vital signs: what devices send, and how it is stored."""

@@ -1,0 +1,160 @@
+"""Stores readings, and raises the alerts that they call for, in one transaction.
+
+So a receipt means that both are on disk, and no crash can leave a reading whose alert is missing.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, select, update
+
+from wardround.errors import UnauthenticatedError
+from wardround_clinic.alerts.baseline import follow
+from wardround_clinic.alerts.rules import vital_concerns
+from wardround_clinic.alerts.worklist import raise_alert
+from wardround_clinic.clinic import Clinic
+from wardround_clinic.patients import news2_scale
+from wardround_clinic.tables import AnyRow, alerts, attachments, devices, patients, readings, trends
+from wardround_clinic.vitals.devices import end_silence
+from wardround_clinic.vitals.formats import CLOCK_SLACK, Message
+from wardround_clinic.vitals.history import pack_trends, unpack_trends
+from wardround_clinic.vitals.signs import Reading
+
+UNKNOWN_KEY = "that is not the key of a device, or it has been revoked"
+
+
+class Arrival(NamedTuple):
+    key_hash: str
+    message: Message
+    device: str | None = None
+    """The device that the sender says it is."""
+
+
+@dataclass
+class Receipt:
+    stored: int = 0
+    repeated: int = 0
+    rejected: list[dict[str, int | str]] = field(default_factory=list)
+
+    @property
+    def status(self) -> int:
+        return 200 if self.stored or self.repeated else 422
+
+    def reject(self, position: int, reason: str) -> None:
+        self.rejected.append({"item": position, "reason": reason})
+
+
+class _Placed(NamedTuple):
+    key: tuple[int, str, float, int]
+    reading: Reading
+    wearing: AnyRow
+    receipt: Receipt
+    position: int
+
+
+# Built once: at a few hundred transactions a second, building them costs as much as running them.
+_WEARINGS = (
+    select(*devices.c["key", "name"], attachments, *patients.c["folded_number", "born", "news2_scale"], trends.c.signs)
+    .select_from(devices.outerjoin(attachments).outerjoin(patients).outerjoin(trends))
+    .where(devices.c.key.in_(bindparam("keys", expanding=True)))
+    .order_by(attachments.c.since.desc())
+)
+_KEY = readings.primary_key.columns
+_VALUE = select(readings.c.value).where(*(column == bindparam(column.name) for column in _KEY))
+_OPEN = select(*alerts.c["patient_id", "rule", "level"]).where(
+    alerts.c.closed.is_(None), alerts.c.patient_id.in_(bindparam("patients", expanding=True))
+)
+_HEARD = update(attachments).where(attachments.c.id.in_(bindparam("ids", expanding=True)))
+
+
+def store(clinic: Clinic, arrivals: Sequence[Arrival]) -> list[Receipt | UnauthenticatedError]:
+    answers: list[Receipt | UnauthenticatedError] = []
+    placed: list[_Placed] = []
+    with clinic.writing() as db:
+        wearings = defaultdict(list)
+        for row in db.execute(_WEARINGS, {"keys": list({arrival.key_hash for arrival in arrivals})}):
+            wearings[row.key].append(row)
+        for arrival in arrivals:
+            history = wearings[arrival.key_hash]
+            if history and arrival.device in (None, history[0].name):
+                answers.append(receipt := Receipt())
+                placed += _place(arrival.message, history, receipt)
+            else:
+                answers.append(UnauthenticatedError(UNKNOWN_KEY))
+        if placed:
+            _follow(clinic, db, _insert(clinic, db, placed))
+    return answers
+
+
+def _place(message: Message, history: list[AnyRow], receipt: Receipt) -> list[_Placed]:
+    """A reading belongs to whoever wore the device when it was taken, however late it arrives."""
+    for position, reason in message.rejected:
+        receipt.reject(position, reason)
+    placed = []
+    spells = [(row.since, row.until, row) for row in history if row.since is not None]
+    for position, reading in message.readings:
+        spell = next((spell for spell in spells if spell[0] <= reading.at), None)
+        # A slow clock is forgiven only where no other patient could be meant.
+        if spell is None and spells and spells[-1][0] - reading.at <= CLOCK_SLACK:
+            spell = spells[-1]
+        if spell is None or (spell[1] is not None and reading.at >= spell[1]):
+            receipt.reject(position, "the device was not on a patient at that time; attach it, or set 'Worn since'")
+        elif position in message.subjects and message.subjects[position].casefold() != spell[2].folded_number:
+            receipt.reject(position, "the subject is not the patient who wore the device at that time")
+        else:
+            key = (spell[2].patient_id, reading.sign, reading.at, spell[2].device_id)
+            placed.append(_Placed(key, reading, spell[2], receipt, position))
+    return placed
+
+
+def _insert(clinic: Clinic, db: Connection, placed: list[_Placed]) -> list[_Placed]:
+    """Returns those that are new."""
+    names = _KEY.keys()
+    rows = [dict(zip(names, one.key, strict=True), value=one.reading.value) for one in placed]
+    added = {tuple(row) for row in db.execute(clinic.insert(readings).on_conflict_do_nothing().returning(*_KEY), rows)}
+    new = []
+    for one, row in zip(placed, rows, strict=True):
+        if one.key in added:
+            added.remove(one.key)
+            one.receipt.stored += 1
+            new.append(one)
+        elif db.scalar(_VALUE, row) == one.reading.value:
+            one.receipt.repeated += 1
+        else:
+            one.receipt.reject(one.position, f"another {one.reading.sign} is already stored for that time")
+    return new
+
+
+def _follow(clinic: Clinic, db: Connection, new: list[_Placed]) -> None:
+    if not new:
+        return
+    now = clinic.now()
+    heard = {id(one.wearing): one.wearing for one in new}.values()
+    db.execute(_HEARD, {"ids": [wearing.id for wearing in heard], "heard": now, "silent": False})
+    for wearing in heard:
+        if wearing.silent:
+            end_silence(clinic, db, wearing.patient_id, wearing.name)
+    patient_ids = list({one.key[0] for one in new})
+    levels = {(patient, rule): level for patient, rule, level in db.execute(_OPEN, {"patients": patient_ids})}
+    followed = []
+    for patient_id, group in groupby(sorted(new, key=lambda one: (one.key[0], one.reading.at)), lambda one: one.key[0]):
+        theirs = list(group)
+        signs, scale = unpack_trends(theirs[0].wearing.signs), news2_scale(theirs[0].wearing, now)
+        # Moment by moment, so that a dip is noticed even if the same message holds the recovery.
+        for at, moment in groupby((one.reading for one in theirs), lambda reading: reading.at):
+            before = dict(signs)
+            for _, sign, value in moment:
+                # A fast clock must not make the next readings look late.
+                signs[sign] = follow(signs.get(sign), sign, min(at, now), value)
+            for concern in vital_concerns(signs, scale, now) if signs != before else ():
+                if concern.level > levels.get((patient_id, concern.rule), 0):
+                    levels[patient_id, concern.rule] = concern.level
+                    raise_alert(clinic, db, patient_id, concern, signs)
+        followed.append({"patient_id": patient_id, "signs": pack_trends(signs)})
+    adding = clinic.insert(trends)
+    db.execute(
+        adding.on_conflict_do_update(index_elements=["patient_id"], set_={"signs": adding.excluded.signs}), followed
+    )
