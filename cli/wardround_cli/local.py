@@ -168,14 +168,9 @@ class _Host:
         raise UnavailableError(f"another process holds {self.folder / 'lock'}, but has not started its registry")
 
     def start(self, **options: Any) -> "Server":
-        import structlog
-
-        from wardround.logs import configure_logs
         from wardround_registry.server import Server
         from wardround_registry.settings import Settings
 
-        if not structlog.is_configured():  # or it would write to standard output
-            configure_logs("registry")
         with self._turn:
             if not _lock(self._running, fcntl.LOCK_SH):
                 raise UnavailableError(f"a backup is being restored into {self.folder.parent}")

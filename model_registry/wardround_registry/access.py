@@ -30,6 +30,7 @@ ALLOWED: dict[str, tuple[Role, ...]] = {
     "StartRollout": _OPERATORS,
     "AdvanceRollout": _OPERATORS,
     "AbortRollout": _OPERATORS,
+    "Declare": _OPERATORS,
     "Report": (Role.SITE, Role.INFERENCE),
     "Record": (*_OPERATORS, Role.INFERENCE),
     "RecordOutcome": _SERVING,

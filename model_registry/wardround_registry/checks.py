@@ -6,6 +6,7 @@ import re
 from wardround.errors import InputError
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,62}")
+_WEIGHTS = re.compile(r"([A-Za-z0-9][A-Za-z0-9._-]{0,95}/)?[A-Za-z0-9][A-Za-z0-9._-]{0,95}")
 _PERSON = re.compile(r"\w[\w.@+' -]*")
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
@@ -13,6 +14,12 @@ _DIGEST = re.compile(r"[0-9a-f]{64}")
 def name(text: str, of: str) -> str:
     if not _NAME.fullmatch(text):
         raise InputError(f"{text[:80]!r} cannot name {of}: use up to 63 letters, digits, dots, dashes and underscores")
+    return text
+
+
+def weights(text: str) -> str:
+    if not _WEIGHTS.fullmatch(text):
+        raise InputError(f"{text[:80]!r} cannot name weights: use a name like resnet18, or timm/resnet18.tv_in1k")
     return text
 
 

@@ -52,7 +52,7 @@ def start_rollout(tx: Transaction, change: pb.Change) -> pb.Deployment:
     model = change.version.model
     deployment = models.deployment_of(tx, model)
     version, note = _chosen(tx, deployment, change)
-    plan = transitions.full_plan(change.plan if change.HasField("plan") else pb.Plan(steps=transitions.DEFAULT_STEPS))
+    plan = _plan(change)
     _refuse_if_pinned(deployment)
     if not deployment.HasField("stable"):
         raise RefusedError(
@@ -69,6 +69,38 @@ def start_rollout(tx: Transaction, change: pb.Change) -> pb.Deployment:
         )
     begin(tx, deployment, version, plan)
     return models.deploy(tx, deployment, "start rollout", f"version {version.version}{note}")
+
+
+def declare(tx: Transaction, change: pb.Change) -> pb.Deployment:
+    """A controller repeats this every few seconds, and must not undo a rollback by doing so."""
+    deployment = models.deployment_of(tx, change.version.model)
+    if not change.version.version and not change.version.digest:
+        if not deployment.HasField("declared"):
+            return deployment
+        deployment.ClearField("declared")
+        return models.deploy(tx, deployment, "declare", "no version")
+    digest = versions.find(tx, change.version).digest
+    if (digest, change.attempt) == (deployment.declared.digest, deployment.attempt):
+        return deployment
+    proven = not deployment.HasField("stable") or any(
+        old.digest == digest for old in (deployment.stable, *deployment.history)
+    )
+    version, note = _chosen(tx, deployment, pb.Change(version=change.version, force=change.force or proven))
+    undone = any(old.digest == digest for old in (*deployment.withdrawn, *deployment.rejected))
+    if undone and change.attempt <= deployment.attempt:
+        raise RefusedError(
+            f"version {version.version} of {version.model} was rolled back; "
+            f"to try it again, raise the attempt above {deployment.attempt}"
+        )
+    if digest != deployment.stable.digest:
+        _refuse_if_pinned(deployment)
+    if proven and not undone:
+        transitions.make_stable(deployment, version, OPERATOR, f"version {version.version} was declared")
+    elif digest != deployment.candidate.digest:
+        begin(tx, deployment, version, _plan(change))
+    deployment.declared.CopyFrom(version)
+    deployment.attempt = change.attempt
+    return models.deploy(tx, deployment, "declare", f"version {version.version}, attempt {change.attempt}{note}")
 
 
 def begin(tx: Transaction, deployment: pb.Deployment, version: pb.Reference, plan: pb.Plan) -> None:
@@ -91,6 +123,10 @@ def objection(tx: Transaction, deployment: pb.Deployment, version: pb.Reference)
     if not deployment.HasField("stable") or version.digest == deployment.stable.digest:
         return None
     return guards.objection(*_pair(tx, deployment, version))
+
+
+def _plan(change: pb.Change) -> pb.Plan:
+    return transitions.full_plan(change.plan if change.HasField("plan") else pb.Plan(steps=transitions.DEFAULT_STEPS))
 
 
 def _pair(tx: Transaction, deployment: pb.Deployment, new: pb.Reference) -> tuple[Manifest, str, Manifest, str]:

@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 import sqlalchemy as sa
-import structlog
 
 from wardround.bundle.archive import unpack
 from wardround.bundle.signing import verify
@@ -14,11 +13,11 @@ from wardround.rpc.identity import Identity, Role
 from wardround.rpc.registry import Registry
 from wardround.rpc.v1 import registry_pb2 as pb
 from wardround_registry import deploying, models, tables, transitions, versions
+from wardround_registry.log import warn
 from wardround_registry.store import Store, Transaction, read_settings
 
 HUB = Identity(Role.REGISTRY, "hub")
 REPORT_SECONDS = RETRY_SECONDS = 30
-log = structlog.get_logger()
 
 
 class Follower:
@@ -50,7 +49,7 @@ class Follower:
                 self._follow(theirs)
                 self._faults.pop(theirs.model, None)
             except WardroundError as error:
-                log.warning("cannot follow the hub", model=theirs.model, cause=str(error))
+                warn("cannot follow the hub", model=theirs.model, cause=str(error))
                 lasting = isinstance(error, BundleError | RefusedError | NotFoundError)
                 fault = str(error) if lasting else "could not copy it"  # other messages can name this site's paths
                 self._faults[theirs.model] = fault, theirs.generation, time.monotonic() + RETRY_SECONDS * lasting
@@ -59,7 +58,7 @@ class Follower:
 
     def _lost(self, error: WardroundError) -> None:
         if not self._away:
-            log.warning("the hub's registry is away; models here keep serving", cause=str(error))
+            warn("the hub's registry is away; models here keep serving", cause=str(error))
         self._away = True
 
     def _follow(self, theirs: pb.Deployment) -> None:
@@ -104,7 +103,7 @@ class Follower:
                 ours.hub_generation = theirs.generation
                 models.deploy(tx, ours, "follow", done)
                 if ours.alert:
-                    log.warning("alert", model=ours.model, alert=ours.alert)
+                    warn("alert", model=ours.model, alert=ours.alert)
 
     def _report(self) -> None:
         report = pb.Replica()
@@ -148,7 +147,8 @@ def _step(tx: Transaction, ours: pb.Deployment, theirs: pb.Deployment, mirrored:
             done.append(f"the hub rolled back version {ours.stable.version}, so version {target.version} is stable")
             transitions.end_rollout(ours, transitions.ABORTED, "hub", done[-1])
             transitions.withdraw_stable(ours, target)
-    if mirrored and not ours.pinned and ours.followed.digest != theirs.stable.digest:
+    held = ours.pinned or ours.HasField("declared")
+    if mirrored and not held and ours.followed.digest != theirs.stable.digest:
         ours.followed.CopyFrom(theirs.stable)
         done.append(_take(tx, ours, theirs.stable))
     return "; ".join(done)
@@ -176,5 +176,5 @@ def _verdict(ours: pb.Deployment, theirs: pb.Deployment) -> pb.Running:
     elif rollout.candidate.digest == theirs.stable.digest and rollout.verdict == transitions.ROLLED_BACK:
         verdict = f"rolled back: {rollout.cause}"
     else:
-        verdict = "held" if ours.pinned else "declined"
+        verdict = "held" if ours.pinned or ours.HasField("declared") else "declined"
     return pb.Running(stable=ours.stable, pinned=ours.pinned, verdict=verdict, fault=ours.alert)

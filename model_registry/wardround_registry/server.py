@@ -8,7 +8,6 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import grpc
-import structlog
 
 from wardround.errors import WardroundError
 from wardround.rpc import tls
@@ -19,6 +18,7 @@ from wardround_registry import controller, members, tidying
 from wardround_registry.authority import AUTHORITY_SECONDS
 from wardround_registry.feed import Feed
 from wardround_registry.follower import Follower
+from wardround_registry.log import warn
 from wardround_registry.service import Observer, Service
 from wardround_registry.settings import Settings
 from wardround_registry.store import ITSELF, MIGRATIONS, Store, read_settings
@@ -27,7 +27,6 @@ from wardround_registry.tables import settings as settings_table
 LOOPBACK = "127.0.0.1:0"
 MOST_CALLS = 1024
 """At once. Each watching replica or site holds one."""
-log = structlog.get_logger()
 
 
 def open_storage(folder: Path, settings: Settings) -> tuple[Database, Objects]:
@@ -110,11 +109,9 @@ class Server:
                 try:
                     work()
                     failing = ""
-                except Exception as error:  # a full disk or a database restart must not end the thread
+                except Exception as error:  # noqa: BLE001  a full disk or a lost database must not end the thread
                     if str(error) != failing and not self._stopping.is_set():
-                        log.warning(
-                            "background work failed", cause=str(error), exc_info=not isinstance(error, WardroundError)
-                        )
+                        warn("background work failed", cause=str(error), exc_info=not isinstance(error, WardroundError))
                     failing = str(error)
                 # Work that has grown heavy, such as judging a long rollout, takes at most a tenth of a core.
                 pause = max(seconds, min(10 * (time.monotonic() - start), 5))

@@ -7,7 +7,6 @@ from typing import Any
 
 import grpc
 import sqlalchemy as sa
-import structlog
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
@@ -20,6 +19,7 @@ from wardround.rpc.v1 import registry_pb2 as pb
 from wardround_registry import audit, deploying, keys, members, models, replicas, traffic, versions, weights
 from wardround_registry.access import ALLOWED
 from wardround_registry.feed import Feed
+from wardround_registry.log import warn
 from wardround_registry.store import Store, Transaction
 from wardround_registry.tables import replies
 
@@ -45,6 +45,7 @@ _WRITES: dict[str, Callable[[Transaction, Any], Message]] = {
     "StartRollout": deploying.start_rollout,
     "AdvanceRollout": deploying.advance_rollout,
     "AbortRollout": deploying.abort_rollout,
+    "Declare": deploying.declare,
     "Report": replicas.report,
     "Record": traffic.record,
     "RecordOutcome": traffic.record_outcome,
@@ -65,7 +66,6 @@ _TRANSFERS: dict[str, Callable[[Store, Identity, Any], Any]] = {
     "FetchWeights": weights.fetch,
     "VerifyAudit": audit.verify,
 }
-log = structlog.get_logger()
 
 
 class Service:
@@ -139,9 +139,9 @@ class Service:
         except grpc.RpcError:  # the caller left in the middle of an upload
             status = "CANCELLED"
             raise
-        except Exception:
+        except Exception:  # noqa: BLE001
             status = "INTERNAL"
-            log.exception("call failed", call=name)
+            warn("call failed", call=name, exc_info=True)
             context.abort(grpc.StatusCode.INTERNAL, "a fault in the registry; its log has the details")
         finally:
             self._observe(name, status, time.monotonic() - start)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-import structlog
 
 from wardround.errors import NotFoundError, RefusedError, WardroundError
 from wardround.rpc.identity import Identity, Role
@@ -19,10 +18,10 @@ from wardround.storage.database import Database
 from wardround.storage.objects import Objects, read
 from wardround_registry import chain, tables
 from wardround_registry.authority import Authority, new_secrets
+from wardround_registry.log import warn
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 ITSELF = Identity(Role.REGISTRY, "registry")
-log = structlog.get_logger()
 
 
 class Store:
@@ -63,7 +62,7 @@ class Store:
                 for key in transaction.discarded:
                     self.objects.delete(key)
             except WardroundError as error:  # the change stands, and the next one moves the anchor
-                log.warning("the object store failed after a change", cause=str(error))
+                warn("the object store failed after a change", cause=str(error))
 
     def _found(self, db: sa.Connection) -> dict[str, str]:
         if self._optional(chain.ANCHOR):

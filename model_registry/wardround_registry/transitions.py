@@ -32,6 +32,7 @@ def make_stable(deployment: pb.Deployment, version: pb.Reference, cause: str, re
     if deployment.stable.digest != version.digest:
         _remember(deployment.history, [deployment.stable] if deployment.HasField("stable") else [], but=version)
         _remember(deployment.withdrawn, [], but=version)
+        _remember(deployment.rejected, [], but=version)
         deployment.stable.CopyFrom(version)
     deployment.alert = ""
 
@@ -66,6 +67,9 @@ def advance(deployment: pb.Deployment, now: float, cause: str, reason: str) -> s
 
 def end_rollout(deployment: pb.Deployment, verdict: str, cause: str, reason: str) -> None:
     if deployment.HasField("candidate"):
+        rejected = [deployment.candidate] if verdict == ROLLED_BACK else []
+        _remember(deployment.rejected, [], but=deployment.candidate)
+        _remember(deployment.rejected, rejected, but=deployment.stable)
         deployment.ClearField("candidate")
         deployment.share = 0
         deployment.rollout.verdict, deployment.rollout.cause, deployment.rollout.reason = verdict, cause, reason

@@ -172,9 +172,7 @@ def _describe(tx: Transaction, row: sa.Row[Any]) -> pb.Version:
 def _states(deployments: Iterable[pb.Deployment]) -> dict[str, str]:
     states: dict[str, str] = {}
     for deployment in deployments:
-        states |= {old.digest: "rolled back" for old in deployment.withdrawn}
-        if deployment.rollout.verdict == "rolled back":
-            states[deployment.rollout.candidate.digest] = "rolled back"
+        states |= {old.digest: "rolled back" for old in (*deployment.withdrawn, *deployment.rejected)}
         states |= {old.digest: "previous" for old in deployment.history[-1:]}
         states[deployment.candidate.digest] = "canary" if deployment.share else "shadow"
         states[deployment.stable.digest] = "stable"

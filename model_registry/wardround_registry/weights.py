@@ -17,7 +17,7 @@ from wardround_registry.versions import receive
 
 def put(store: Store, who: Identity, chunks: Iterable[pb.Chunk]) -> pb.Weights:
     name, data = receive(chunks)
-    checks.name(name, "pretrained weights")
+    checks.weights(name)
     if not data:
         raise InputError(f"the file for {name} is empty")
     digest = hashlib.sha256(data).hexdigest()
@@ -32,7 +32,7 @@ def put(store: Store, who: Identity, chunks: Iterable[pb.Chunk]) -> pb.Weights:
 
 def fetch(store: Store, who: Identity, request: pb.Named) -> Iterator[pb.Chunk]:
     with store.read(who) as tx:
-        row = tx.db.execute(weights.select().where(weights.c.name == checks.name(request.name, "weights"))).first()
+        row = tx.db.execute(weights.select().where(weights.c.name == checks.weights(request.name))).first()
     if row is None:
         raise NotFoundError(
             f"the registry has no weights named {request.name}; add them with `wardround hub add-weights`"

@@ -104,12 +104,13 @@ class Connection:
         with self._lock:
             self._open = None
         if self._keep:
-            self._keep(self.credentials)
+            with suppress(OSError):  # on a read-only mount, the new certificate lasts as long as the process
+                self._keep(self.credentials)
         return self.credentials
 
     def _renew_if_due(self) -> None:
         if self.credentials.due and self.credentials.identity.role not in PEOPLE:
-            with suppress(UnavailableError, OSError):  # the old certificate is still good
+            with suppress(UnavailableError):  # the old certificate is still good
                 self.renew()
 
     def _states(self) -> Iterator[pb.State]:

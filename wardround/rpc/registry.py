@@ -103,6 +103,10 @@ class Registry(Connection):
     def abort_rollout(self, model: str) -> pb.Deployment:
         return self._deploy("AbortRollout", pb.Named(name=model))
 
+    def declare(self, model: str, version: int, plan: pb.Plan | None = None, attempt: int = 0) -> pb.Deployment:
+        """Safe to repeat. A version that was stable before is so at once, and a new one is rolled out. Zero clears."""
+        return self._deploy("Declare", pb.Change(version=reference(model, version), plan=plan, attempt=attempt))
+
     def _deploy(self, method: str, request: pb.Change | pb.Named) -> pb.Deployment:
         return cast(pb.Deployment, self.call(method, request))
 

@@ -1,5 +1,6 @@
 """Files by key, in a folder or an S3 bucket. A put is whole and durable, or it did not happen."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -81,10 +82,11 @@ class Bucket:
         from obstore.store import S3Store
 
         self._url = url
+        plain = (os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")).startswith("http://")
         with self._errors(""):
             self._store = S3Store.from_url(
                 url,
-                client_options={"timeout": timedelta(minutes=10)},
+                client_options={"timeout": timedelta(minutes=10), "allow_http": plain},
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
             )
 

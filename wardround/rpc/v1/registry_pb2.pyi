@@ -336,6 +336,9 @@ class Deployment(_message.Message):
     FOLLOWED_FIELD_NUMBER: _builtins.int
     ALERT_FIELD_NUMBER: _builtins.int
     HUB_GENERATION_FIELD_NUMBER: _builtins.int
+    REJECTED_FIELD_NUMBER: _builtins.int
+    DECLARED_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
     model: _builtins.str
     generation: _builtins.int
     """Only rises, across restored backups too. A replica refuses one that is below the highest it has accepted."""
@@ -345,6 +348,8 @@ class Deployment(_message.Message):
     alert: _builtins.str
     hub_generation: _builtins.int
     """at a site: the highest of the hub's that it has acted on"""
+    attempt: _builtins.int
+    """the latest declared"""
     @_builtins.property
     def stable(self) -> Global___Reference: ...
     @_builtins.property
@@ -367,6 +372,14 @@ class Deployment(_message.Message):
     def followed(self) -> Global___Reference:
         """at a site: the hub's stable version, as last acted on"""
 
+    @_builtins.property
+    def rejected(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reference]:
+        """candidates that were rolled back"""
+
+    @_builtins.property
+    def declared(self) -> Global___Reference:
+        """while it is set, a site copies the hub's versions but does not deploy them"""
+
     def __init__(
         self,
         *,
@@ -382,10 +395,13 @@ class Deployment(_message.Message):
         followed: Global___Reference | None = ...,
         alert: _builtins.str = ...,
         hub_generation: _builtins.int = ...,
+        rejected: _abc.Iterable[Global___Reference] | None = ...,
+        declared: Global___Reference | None = ...,
+        attempt: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "followed", b"followed", "rollout", b"rollout", "stable", b"stable"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["candidate", b"candidate", "declared", b"declared", "followed", b"followed", "rollout", b"rollout", "stable", b"stable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "candidate", b"candidate", "followed", b"followed", "generation", b"generation", "history", b"history", "hub_generation", b"hub_generation", "model", b"model", "pinned", b"pinned", "rollout", b"rollout", "share", b"share", "stable", b"stable", "withdrawn", b"withdrawn"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["alert", b"alert", "attempt", b"attempt", "candidate", b"candidate", "declared", b"declared", "followed", b"followed", "generation", b"generation", "history", b"history", "hub_generation", b"hub_generation", "model", b"model", "pinned", b"pinned", "rejected", b"rejected", "rollout", b"rollout", "share", b"share", "stable", b"stable", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -485,7 +501,10 @@ class Change(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     FORCE_FIELD_NUMBER: _builtins.int
     PLAN_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
     force: _builtins.bool
+    attempt: _builtins.int
+    """for a declaration: raise it to try again a version that was rolled back"""
     @_builtins.property
     def version(self) -> Global___Reference: ...
     @_builtins.property
@@ -498,10 +517,11 @@ class Change(_message.Message):
         version: Global___Reference | None = ...,
         force: _builtins.bool = ...,
         plan: Global___Plan | None = ...,
+        attempt: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["plan", b"plan", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["force", b"force", "plan", b"plan", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "force", b"force", "plan", b"plan", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -119,6 +119,11 @@ class RegistryStub:
                 request_serializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Named.SerializeToString,
                 response_deserializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Deployment.FromString,
                 _registered_method=True)
+        self.Declare = channel.unary_unary(
+                '/wardround.registry.v1.Registry/Declare',
+                request_serializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Change.SerializeToString,
+                response_deserializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Deployment.FromString,
+                _registered_method=True)
         self.Watch = channel.unary_stream(
                 '/wardround.registry.v1.Registry/Watch',
                 request_serializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Nothing.SerializeToString,
@@ -304,6 +309,13 @@ class RegistryServicer:
 
     def AbortRollout(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Declare(self, request, context):
+        """What configuration asks for. It can be sent again and again: each version and attempt is acted on once.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -494,6 +506,11 @@ def add_RegistryServicer_to_server(servicer, server):
             'AbortRollout': grpc.unary_unary_rpc_method_handler(
                     servicer.AbortRollout,
                     request_deserializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Named.FromString,
+                    response_serializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Deployment.SerializeToString,
+            ),
+            'Declare': grpc.unary_unary_rpc_method_handler(
+                    servicer.Declare,
+                    request_deserializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Change.FromString,
                     response_serializer=wardround_dot_rpc_dot_v1_dot_registry__pb2.Deployment.SerializeToString,
             ),
             'Watch': grpc.unary_stream_rpc_method_handler(
@@ -1035,6 +1052,33 @@ class Registry:
             target,
             '/wardround.registry.v1.Registry/AbortRollout',
             wardround_dot_rpc_dot_v1_dot_registry__pb2.Named.SerializeToString,
+            wardround_dot_rpc_dot_v1_dot_registry__pb2.Deployment.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Declare(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/wardround.registry.v1.Registry/Declare',
+            wardround_dot_rpc_dot_v1_dot_registry__pb2.Change.SerializeToString,
             wardround_dot_rpc_dot_v1_dot_registry__pb2.Deployment.FromString,
             options,
             channel_credentials,

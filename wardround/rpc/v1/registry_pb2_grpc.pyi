@@ -55,6 +55,8 @@ class RegistryStub:
     StartRollout: _grpc.UnaryUnaryMultiCallable[_registry_pb2.Change, _registry_pb2.Deployment]
     AdvanceRollout: _grpc.UnaryUnaryMultiCallable[_registry_pb2.Named, _registry_pb2.Deployment]
     AbortRollout: _grpc.UnaryUnaryMultiCallable[_registry_pb2.Named, _registry_pb2.Deployment]
+    Declare: _grpc.UnaryUnaryMultiCallable[_registry_pb2.Change, _registry_pb2.Deployment]
+    """What configuration asks for. It can be sent again and again: each version and attempt is acted on once."""
     Watch: _grpc.UnaryStreamMultiCallable[_registry_pb2.Nothing, _registry_pb2.State]
     """The whole state at once, then after each change, and at least every ten seconds."""
     Report: _grpc.UnaryUnaryMultiCallable[_registry_pb2.Replica, _registry_pb2.Nothing]
@@ -98,6 +100,8 @@ class RegistryAsyncStub(RegistryStub):
     StartRollout: _aio.UnaryUnaryMultiCallable[_registry_pb2.Change, _registry_pb2.Deployment]  # type: ignore[assignment]
     AdvanceRollout: _aio.UnaryUnaryMultiCallable[_registry_pb2.Named, _registry_pb2.Deployment]  # type: ignore[assignment]
     AbortRollout: _aio.UnaryUnaryMultiCallable[_registry_pb2.Named, _registry_pb2.Deployment]  # type: ignore[assignment]
+    Declare: _aio.UnaryUnaryMultiCallable[_registry_pb2.Change, _registry_pb2.Deployment]  # type: ignore[assignment]
+    """What configuration asks for. It can be sent again and again: each version and attempt is acted on once."""
     Watch: _aio.UnaryStreamMultiCallable[_registry_pb2.Nothing, _registry_pb2.State]  # type: ignore[assignment]
     """The whole state at once, then after each change, and at least every ten seconds."""
     Report: _aio.UnaryUnaryMultiCallable[_registry_pb2.Replica, _registry_pb2.Nothing]  # type: ignore[assignment]
@@ -240,6 +244,14 @@ class RegistryServicer(metaclass=_abc_1.ABCMeta):
         request: _registry_pb2.Named,
         context: _ServicerContext,
     ) -> _typing.Union[_registry_pb2.Deployment, _abc.Awaitable[_registry_pb2.Deployment]]: ...
+
+    @_abc_1.abstractmethod
+    def Declare(
+        self,
+        request: _registry_pb2.Change,
+        context: _ServicerContext,
+    ) -> _typing.Union[_registry_pb2.Deployment, _abc.Awaitable[_registry_pb2.Deployment]]:
+        """What configuration asks for. It can be sent again and again: each version and attempt is acted on once."""
 
     @_abc_1.abstractmethod
     def Watch(
