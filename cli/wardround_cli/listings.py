@@ -6,9 +6,13 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from wardround_cli.terminal import plain
-
 _TIMES = {"at", "created", "expires", "joined", "published", "revoked", "seen", "stage_started"}
+
+
+def plain(text: object) -> str:
+    """Text that others wrote cannot move the cursor, or pass for another line."""
+    text = str(text)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def print_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from wardround.bundle.manifest import Manifest, Scores
 from wardround.intake.settings import ImageIntake
 from wardround.rpc.v1 import registry_pb2 as pb
-from wardround_cli.listings import figure, when
+from wardround_cli.figures import scores_line
+from wardround_cli.listings import when
 
 Row = tuple[str, str]
 
@@ -75,12 +76,8 @@ def _evaluation(manifest: Manifest) -> Iterator[Row]:
 def _scores(scores: Scores | None) -> str:
     if scores is None:
         return "none"
-    interval = " (95%: {:.3f} to {:.3f})".format(*scores.accuracy_interval) if scores.accuracy_interval else ""
-    return (
-        f"accuracy {scores.accuracy:.3f}{interval}, AUC {figure(scores.auc)}, "
-        f"sensitivity {figure(scores.sensitivity)}, specificity {figure(scores.specificity)}; "
-        f"{scores.n:,} cases, {scores.abstained:,} abstained"
-    )
+    interval = scores.accuracy_interval
+    return scores_line(scores) + ("; 95% interval of accuracy {:.3f} to {:.3f}".format(*interval) if interval else "")
 
 
 def _lineage(version: pb.Version, manifest: Manifest) -> Iterator[Row]:

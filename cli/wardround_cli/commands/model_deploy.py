@@ -13,9 +13,8 @@ from wardround.rpc.v1 import registry_pb2 as pb
 from wardround_cli import local
 from wardround_cli.commands.model_versions import ModelArgument, VersionArgument
 from wardround_cli.durations import seconds
-from wardround_cli.listings import fields
+from wardround_cli.listings import fields, plain
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
-from wardround_cli.terminal import plain
 
 app = typer.Typer()
 

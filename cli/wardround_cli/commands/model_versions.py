@@ -11,9 +11,8 @@ import typer
 from wardround.errors import InputError, NotFoundError
 from wardround.files import write_atomically
 from wardround_cli import local
-from wardround_cli.listings import fields, figure, print_table, when
+from wardround_cli.listings import fields, figure, plain, print_table, when
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
-from wardround_cli.terminal import plain
 
 app = typer.Typer()
 
