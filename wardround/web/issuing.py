@@ -26,7 +26,7 @@ class Issuer:
         self.pair = folder / f"tls-{hashlib.sha256(' '.join(sorted(names)).encode()).hexdigest()[:12]}.pem"
         """The key and the certificate share a file, so that they change together."""
         self.authority = folder / "authority.pem"
-        self._tried = time.time()
+        self._tried = 0.0
         self._ask()
 
     def renew(self) -> None:

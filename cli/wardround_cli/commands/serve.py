@@ -53,6 +53,9 @@ def serve(
     no_tls: NoTlsOption = False,
     access_log: Annotated[bool, option("--access-log/--no-access-log", "Log a line for each request.")] = True,
     linger: Annotated[float, option("--linger", "Seconds to go on answering after SIGTERM.", min=0)] = 0,
+    grpc_connection_seconds: Annotated[
+        int, option("--grpc-connection-seconds", "Clients reconnect this often, and so spread.", min=1, max=10**6)
+    ] = 60,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,
 ) -> None:
@@ -89,7 +92,18 @@ def serve(
             bind(host, grpc_port, "--grpc-port").close()  # gRPC binds for itself, and does not say why it could not
         trusted = {*(trust or ()), *local.trusted(home)}
         settings = server.Settings(
-            folder, bundle or (), trusted, listener, grpc_port, tls, keys, runtime.value, queue, access_log, linger
+            folder,
+            bundle or (),
+            trusted,
+            listener,
+            grpc_port,
+            grpc_connection_seconds,
+            tls,
+            keys,
+            runtime.value,
+            queue,
+            access_log,
+            linger,
         )
 
         def ready(url: str, address: str, handler: "Handler") -> None:

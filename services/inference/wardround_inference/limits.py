@@ -22,7 +22,6 @@ DIMENSIONS = 4
 QUEUE_PER_THREAD = 64
 JOB_SECONDS = 120
 GRPC_READ_SECONDS = 120
-GRPC_CONNECTION_SECONDS = 60
 
 
 def parse_json(body: bytes) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
@@ -21,7 +22,7 @@ LOST = (OSError, asyncio.IncompleteReadError)
 """How a worker's death shows on its sockets."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Job:
     order: Order
     payload: bytes
@@ -72,8 +73,6 @@ class Pool:
 
     @property
     def full(self) -> bool:
-        if len(self._waiting) >= self.capacity and self._waiting[0].reply.done():
-            self._waiting = deque(job for job in self._waiting if not job.reply.done())
         return len(self._waiting) >= self.capacity
 
     def has_spare_room(self, job: Job) -> bool:
@@ -132,8 +131,9 @@ class Pool:
 
     def _finished(self, job: Job) -> None:
         self._unfinished[job.order["digest"]] -= 1
-        if job.reply.cancelled() and not job.started:
-            job.payload = b""
+        if not job.started:
+            with suppress(ValueError):  # a thread has just passed over it
+                (self._spare if job.spare else self._waiting).remove(job)
         if job.spare and job.started:
             self._spare_running -= 1
             self._wake()

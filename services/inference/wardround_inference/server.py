@@ -34,6 +34,7 @@ class Settings:
     trust: Collection[str]
     listener: socket.socket
     grpc_port: int
+    grpc_connection_seconds: int
     tls: Tls | None
     keys: bool
     runtime: str
@@ -58,7 +59,8 @@ async def run(
 
         async with AsyncExitStack() as http, AsyncExitStack() as grpc:
             host = settings.listener.getsockname()[0]
-            address = await grpc.enter_async_context(serving_grpc(handler, host, settings.grpc_port, settings.tls))
+            calls = serving_grpc(handler, host, settings.grpc_port, settings.tls, settings.grpc_connection_seconds)
+            address = await grpc.enter_async_context(calls)
             url = await http.enter_async_context(serving(App(handler), settings.listener, settings.tls))
             # What exists now lives to the end, and collecting it again and again would stall requests.
             gc.freeze()

@@ -49,6 +49,8 @@ class App:
             if status == MethodError.http_status:
                 response.headers["allow"] = _allowed(endpoints, scope)
             response.raw_headers.append((b"x-request-id", call.id.encode()))
+            if self.handler.draining:
+                response.headers["connection"] = "close"  # so that callers move on before the port closes
             await response(scope, receive, send)
         finally:
             if not public:

@@ -18,8 +18,6 @@ from wardround_inference.rpc.method import Method, serve
 OPTIONS = (
     ("grpc.max_receive_message_length", limits.BODY_BYTES),
     ("grpc.so_reuseport", 0),  # or a second server would share a busy port in silence
-    # A client keeps one connection for good, and would never reach a new replica. Calls under way are finished.
-    ("grpc.max_connection_age_ms", limits.GRPC_CONNECTION_SECONDS * 1000),
     ("grpc.server_handshake_timeout_ms", 10_000),
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
@@ -40,9 +38,10 @@ SERVICES = {
 
 
 @asynccontextmanager
-async def serving_grpc(handler: Handler, host: str, port: int, tls: Tls | None) -> AsyncIterator[str]:
+async def serving_grpc(handler: Handler, host: str, port: int, tls: Tls | None, age: int) -> AsyncIterator[str]:
     """Serves while the block runs, then finishes the calls under way. Yields the address."""
-    server = grpc.aio.server(options=OPTIONS)
+    # A client would keep one connection for good, and never reach a new replica. Calls under way are finished.
+    server = grpc.aio.server(options=(*OPTIONS, ("grpc.max_connection_age_ms", age * 1000)))
     for service, (protocol, methods) in SERVICES.items():
         handlers = {name: serve(handler, protocol, method) for name, method in methods.items()}
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, handlers)])

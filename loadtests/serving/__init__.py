@@ -1,0 +1,1 @@
+"""The serving benchmark: Wardround beside BentoML, KServe and PyTriton."""
