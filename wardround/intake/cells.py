@@ -63,6 +63,8 @@ def number(text: str, settle: Callable[[str], str] = point_only) -> float | None
     """Yes is 1 and no is 0. `settle` names the decimal mark when the text alone does not."""
     if _CLEAR.fullmatch(text):
         return float(text)
+    if any(letter.isnumeric() and not letter.isdecimal() for letter in text):
+        return None  # Folding would turn ten squared into 102.
     folded = fold(text)
     found = readings(folded)
     if len(set(found.values())) == 2:

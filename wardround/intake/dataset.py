@@ -85,7 +85,9 @@ def _doubts(found: Findings, reader: LabelReader, population: Population) -> lis
         doubts.append(f"{len(found.left_out)} of {len(found.left_out) + len(found.cases)} are left out. Check why.")
     by_age = population.min_age is not None or population.max_age is not None
     for name, selects in (("age", by_age), ("sex", population.sex)):
-        if selects and (unknown := columns[name].count(None)):
+        unknown = columns[name].count(None)
+        # Plain pictures never state an age, and a limit on it is then for serving alone.
+        if selects and unknown and (unknown < len(found.cases) or name == "sex" or not columns["file"][0]):
             doubts.append(
                 f"{unknown} cases state no {name}, so the study's limit on it cannot be checked. They are kept."
             )

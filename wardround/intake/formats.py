@@ -40,8 +40,3 @@ def require_format(data: bytes) -> str:
         raise InputError("the file is empty")
     what = next((f"{name}, " for start, name in _OTHERS.items() if re.match(start, data[:HEAD], re.DOTALL)), "")
     raise InputError(f"the file is {what}not an image in {READABLE}")
-
-
-def risky(data: bytes) -> bool:
-    """Whether the file needs a decoder that is slow, or less hardened than the JPEG and PNG libraries of browsers."""
-    return image_format(data) not in ("JPEG", "PNG", None)

@@ -8,7 +8,7 @@ from PIL import Image
 from wardround.arrays import Array, Pixels, Tensor
 from wardround.errors import InputError, TooLargeError
 from wardround.intake.formats import MAX_BYTES, require_format
-from wardround.intake.picture import Fit, Picture, check_size, eight_bit, resample
+from wardround.intake.picture import MAX_PIXELS, Fit, Picture, check_size, eight_bit, resample
 from wardround.intake.population import Tags, excluded
 from wardround.intake.raster import read_raster
 from wardround.intake.settings import ImageIntake, Population
@@ -44,8 +44,10 @@ def _read(data: bytes, fit: Fit) -> Picture:
         return Picture(read_raster(data, kind, fit))
     except (InputError, ImportError):
         raise
-    except (MemoryError, Image.DecompressionBombError) as error:
-        raise TooLargeError(f"the {kind} file is too large to decode") from error
+    except Image.DecompressionBombError as error:
+        raise TooLargeError(f"the image is over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+    except MemoryError as error:
+        raise TooLargeError(f"the {kind} file needs more memory than there is") from error
     except Exception as error:  # On damaged bytes, decoders raise errors of every class.
         raise InputError(f"the {kind} file is truncated or damaged ({str(error)[:200]})") from error
 
@@ -82,6 +84,8 @@ def outside(picture: Picture, population: Population) -> str | None:
 
 def to_tensor(pixels: Pixels, intake: ImageIntake) -> Tensor:
     """Normalises and lays out one picture's pixels, or a batch of them."""
+    if intake.normalise != "per-image" and intake.normalise.order == "bgr":
+        pixels = pixels[..., ::-1]
     tensor = pixels.astype(np.float32, order="C")
     if intake.normalise == "per-image":
         flat = tensor.reshape(-1, tensor.shape[-3] * tensor.shape[-2] * tensor.shape[-1])

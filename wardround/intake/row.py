@@ -46,7 +46,10 @@ class ColumnReader:
         column = self._column
         if column.categories:
             return self._category(str(cell), column.categories)
-        value = number(cell, self._settle) if isinstance(cell, str) else cell
+        try:
+            value = number(cell, self._settle) if isinstance(cell, str) else cell
+        except InputError as error:
+            raise InputError(f"{column.name}: {error}") from None
         if value is None:
             if fold(str(cell)) in MISSING or fold(str(cell)) in self._missing:
                 return math.nan

@@ -16,6 +16,8 @@ class Scaling(Document):
     divide: float = Field(255, gt=0)
     mean: tuple[float, ...] = (0,)
     std: tuple[Annotated[float, Field(gt=0)], ...] = (1,)
+    order: Literal["rgb", "bgr"] = "rgb"
+    """Of the channels, as the network takes them and as `mean` and `std` list them."""
 
 
 class ImageIntake(Document):

@@ -55,7 +55,7 @@ class Table:
         nearest = difflib.get_close_matches(fold_name(name), self._names, 1)
         if nearest:
             advice = f"if it is {quoted(self.header[self._names.index(nearest[0])])}, say so in {setting}"
-        elif sum(bool(readings(cell)) for cell in self._names) > len(self._names) / 2:
+        elif self.headless:
             advice = "it seems to have no header; name its columns in reading.columns"
         else:
             advice = f"it has {', '.join(map(quoted, self.header[:30]))}. Give the local name in {setting}"
@@ -77,6 +77,11 @@ class Table:
                     leave(self.place(number), f"the row has {len(cells)} cells, and the header {width}")
                 continue
             yield number, cells if len(cells) >= width else cells + [""] * (width - len(cells))
+
+    @property
+    def headless(self) -> bool:
+        """Whether the row that looks most like a header holds too many numbers to be one."""
+        return sum(bool(readings(name)) for name in self._names) > len(self._names) / 3
 
     def place(self, row: int) -> str:
         return f"{self.name}, row {row}"

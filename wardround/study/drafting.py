@@ -178,7 +178,7 @@ def _rows(folder: Path, names: list[str], reading: Reading, notes: list[str]) ->
         raise DatasetError(f"{folder} holds no images and no tables")
     tables = [Table(folder / name, reading, usual_names(None, reading)) for name in names]
     first, found = tables[0], dict[str, Any]()
-    if sum(bool(cells.readings(fold(name))) for name in first.header) > len(first.header) / 2:
+    if first.headless:
         found["columns"] = [f"column{at + 1}" for at in range(len(first.header))]
         notes.append(f"{first.name} has no header. Draft again with --set reading.columns=[a,b,...] to name them.")
         reading = reading.model_copy(update=found)

@@ -67,6 +67,8 @@ class _Draft:
             marks = sorted({mark.line + 1 for mark in (error.context_mark, error.problem_mark) if mark})
             where = option or f"{self.name}, line {' to '.join(map(str, marks))}"
             hint = "indent with spaces, not tabs" if "\\t" in str(error.problem) else "check the indents and quotes"
+            if isinstance(text, bytes) and "\N{NO-BREAK SPACE}".encode() in text:
+                hint = "it has a no-break space, as text copied from a page can; retype it"
             raise StudyError(f"{where}: this is not valid YAML ({error.problem}); {hint}") from None
         except yaml.YAMLError:
             raise StudyError(f"{option or self.name} is not UTF-8 text; save it as plain text in UTF-8") from None
@@ -164,6 +166,8 @@ class _Draft:
                 nearest = difflib.get_close_matches(str(place[-1]).casefold(), names, 1)
                 meant |= {(*place[:-1], name) for name in nearest}
                 advice = f"did you mean {nearest[0]!r}?" if nearest else f"the keys here are {', '.join(names)}"
+                if above := [name for name in names if place[-1] in _keys(kind, (*place[:-1], name))]:
+                    advice = f"did you mean to indent it under {above[0]!r}?"
                 problem = f"unknown key {_dotted(place)!r}; {advice}"
             elif error["type"] == "missing":
                 problem = f"{_dotted(place)} is missing"
@@ -184,6 +188,8 @@ class _Draft:
 
 def _plainly(error: ErrorDetails) -> str:
     match error["type"]:
+        case _ if error["input"] is None:
+            return "is empty; if it is the word null, put it in quotes"
         case "tuple_type" | "list_type":
             return "should be a list, such as [a, b]"
         case "model_type" | "dict_type" | "model_attributes_type":

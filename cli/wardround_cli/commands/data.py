@@ -1,19 +1,17 @@
 """`wardround data check`: what a study would make of a dataset. Nothing leaves the machine."""
 
-import sys
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.progress import Progress
-from rich.table import Column, Table
 
 from wardround.files import replacing
 from wardround.home import Home
 from wardround.spreadsheet import csv_lines
+from wardround_cli.listings import plain, print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
+from wardround_cli.progress import showing
 
 app = typer.Typer()
 REASONS_SHOWN = 20
@@ -42,11 +40,10 @@ def check(
     for file in filter(None, (sheet, left_out)):
         if not file.parent.is_dir() or file.is_dir():
             raise typer.BadParameter(f"{file} is not a file in a folder that exists")
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task("Reading", total=None)
+    with showing() as show:
 
         def advance(done: int, total: int) -> None:
-            progress.update(task, completed=done, total=total)
+            show("reading", done / total, {})
 
         dataset = load_dataset(path, plan.input, plan.labels, plan.reading, plan.population, advance)
     summary = {"study": plan.name, **summarise(dataset, plan.input, plan.labels), "contact_sheet": None}
@@ -66,13 +63,9 @@ def check(
 
 
 def _show(summary: dict[str, Any]) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-
     def table(header: list[str], rows: list[list[object]]) -> None:
-        grid = Table(*(Column(name, overflow="fold") for name in header), box=None, padding=(0, 2, 0, 0))
-        for row in rows:
-            grid.add_row(*map(_printable, row))
-        console.print("", grid)
+        print()
+        print_table([header, *rows])
 
     print(f"{summary['cases']} cases of {summary['patients']} patients, for the study {summary['study']}.")
     splits = [s for s in ("train", "val", "test", "unassigned") if any(s in row for row in summary["splits"].values())]
@@ -89,13 +82,13 @@ def _show(summary: dict[str, Any]) -> None:
     if reasons:
         first = {entry["reason"]: entry["name"] for entry in reversed(summary["left_out"])}
         common = reasons.most_common(REASONS_SHOWN)
-        table(["Left out", "Why", "The first"], [[count, reason, first[reason]] for reason, count in common])
+        table(["Left out", "The first", "Why"], [[count, first[reason], reason] for reason, count in common])
     if reasons.total() > min(len(reasons), REASONS_SHOWN):
         print(f"{reasons.total()} are left out in all. --left-out FILE lists each one.")
     elif not reasons:
         print("\nNothing is left out.")
     for warning in summary["warnings"]:
-        print(f"Warning: {_printable(warning)}")
+        print(f"Warning: {plain(warning)}")
     if summary["contact_sheet"]:
         print(f"The pictures as the model will see them: {summary['contact_sheet']}")
 
@@ -106,8 +99,3 @@ def _values(column: dict[str, Any]) -> str:
     if "min" not in column:
         return "none"
     return f"{column['min']:g} to {column['max']:g}, median {column['median']:g} {column['unit'] or ''}"
-
-
-def _printable(value: object) -> str:
-    """A file's name can hold a terminal's control codes, or bytes that are not text."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(value))

@@ -26,6 +26,8 @@ class Frame(NamedTuple):
     rgb: bool = False
     """Whether the decoder has turned the colours to RGB, whatever the header calls them."""
     shrunk: int = 1
+    shift: float = 0
+    """A wavelet's sample lies on its block's first pixel, not in its middle."""
 
 
 def decode_frame(header: Dataset, shrink: int) -> Frame:
@@ -75,10 +77,12 @@ def _run_length(data: bytes, header: Dataset) -> Array:
 
 
 def _jpeg(data: bytes, header: Dataset, shrink: int) -> Frame:
-    at, markers = 2, set()
+    at, marked = 2, False
     while not (0xC0 <= (process := data[at + 1]) <= 0xC3 or process == _LS):
-        markers.add(process)
-        at += 1 if process == 0xFF else 2 + int.from_bytes(data[at + 2 : at + 4])
+        length = int.from_bytes(data[at + 2 : at + 4])
+        # The decoder heeds a JFIF or Adobe marker only if it is whole.
+        marked |= process in (0xE0, 0xEE) and length >= 14
+        at += 1 if process == 0xFF else 2 + length
         if data[at] != 0xFF or at > 2**20:
             raise InputError("the DICOM file is damaged: its JPEG image has no frame header")
     bits, rows, columns, samples = struct.unpack_from(">BHHB", data, at + 4)
@@ -99,7 +103,7 @@ def _jpeg(data: bytes, header: Dataset, shrink: int) -> Frame:
     if process == _LOSSLESS:
         return Frame(imagecodecs.jpeg8_decode(data, colorspace="RGB", outcolorspace="RGB"))
     # A JFIF or Adobe marker states the colours. Without one, only the DICOM header does.
-    stated = None if markers & {0xE0, 0xEE} else "RGB" if header.PhotometricInterpretation == "RGB" else "YCbCr"
+    stated = None if marked else "RGB" if header.PhotometricInterpretation == "RGB" else "YCbCr"
     return Frame(imagecodecs.jpeg8_decode(data, colorspace=stated, outcolorspace="RGB"), rgb=True)
 
 
@@ -118,7 +122,7 @@ def _jpeg2000(data: bytes, header: Dataset, shrink: int) -> Frame:
         image.reduce = 1
         image.load()
         halved = np.asarray(image)
-        return Frame(halved >> (8 * halved.itemsize - depth - 1), shrunk=2)  # Pillow scales up to 8 or 16 bits.
+        return Frame(halved >> (8 * halved.itemsize - depth - 1), shrunk=2, shift=0.5)  # Pillow fills 8 or 16 bits.
     decoded = imagecodecs.jpeg2k_decode(data[start:], numthreads=min(usable_cores(), 4))
     return Frame(decoded, rgb=header.PhotometricInterpretation in ("YBR_RCT", "YBR_ICT"))
 

@@ -81,6 +81,8 @@ def _require_one_picture(header: Dataset) -> None:
             setattr(header, keyword, usual)
     if header.SamplesPerPixel not in (1, 3) or header.BitsStored > header.BitsAllocated:
         raise InputError("the DICOM file's SamplesPerPixel or BitsStored is not valid")
+    if header.BitsAllocated > 16 and header.file_meta.TransferSyntaxUID == uid.ExplicitVRBigEndian:
+        raise InputError("writers disagree on the byte order of 32-bit big-endian DICOM; export it little-endian")
 
 
 def subject(header: Dataset) -> Tags:
