@@ -73,14 +73,17 @@ def pack(bundle: Bundle) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(source: bytes | Path) -> Bundle:
-    """Checks every member against the index, but not the seal. From a path, a file is in memory only while in use."""
+def unpack(source: bytes | Path, thorough: bool = True) -> Bundle:
+    """Checks every member against the index, but not the seal. From a path, a file is in memory only while in use.
+
+    Without `thorough`, a member is checked only when it is read.
+    """
     if isinstance(source, Path) and not source.is_file():
         raise BundleError(f"there is no bundle file at {source}")
     try:
         archive = zipfile.ZipFile(source if isinstance(source, Path) else io.BytesIO(source))
         _check_members(archive.infolist())
-        members = _Members(archive)
+        members = _Members(archive, thorough)
         seal = Seal.model_validate_json(archive.read(SEAL)) if SEAL in archive.namelist() else None
     except ValidationError as error:
         first = error.errors()[0]
@@ -111,12 +114,12 @@ def _check_members(members: list[zipfile.ZipInfo]) -> None:
 class _Members(Mapping[str, bytes]):
     """An open archive's files. Each is checked when it is opened, and again when it is read."""
 
-    def __init__(self, archive: zipfile.ZipFile) -> None:
+    def __init__(self, archive: zipfile.ZipFile, thorough: bool) -> None:
         self._archive = archive
         self.hashes = TypeAdapter(dict[str, str]).validate_json(archive.read(INDEX))
         if set(archive.namelist()) - {INDEX, SEAL} != set(self.hashes):
             raise BundleError("the bundle was altered: its files are not those in its index")
-        for name in self:
+        for name in self if thorough else ():
             with archive.open(name) as file:
                 self._check(name, hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
         self.manifest_bytes = self[MANIFEST]

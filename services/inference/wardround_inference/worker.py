@@ -30,7 +30,7 @@ def manage(order: dict[str, Any], _payload: bytes) -> dict[str, Any]:
             models.pop(digest, None)
             return {}
         # The server checked the seal over this digest; the file must still be that bundle.
-        bundle = unpack(Path(order["path"]))
+        bundle = unpack(Path(order["path"]), thorough=False)
         if bundle.digest != digest:
             raise BundleError("the bundle changed after its signature was checked")
         model = Model(bundle, runtime=order["runtime"])
