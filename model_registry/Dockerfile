@@ -1,17 +1,14 @@
 # The registry, with no TensorFlow. The hub's gateway and the operator's commands also run in it. Build it from the repository's root.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
-FROM ${BASE_IMAGE} AS tools
+FROM ${BASE_IMAGE} AS package
 COPY scripts/image-layer requirements.lock /build/
-RUN /build/image-layer tools
-
-FROM tools AS package
 COPY . /source
-RUN /build/image-layer package /source
+RUN --mount=type=cache,target=/root/.cache,sharing=locked /build/image-layer package /source
 
 FROM ${BASE_IMAGE}
 COPY scripts/image-layer requirements.lock pyproject.toml /build/
-RUN --mount=type=bind,from=tools,source=/opt/tools,target=/opt/tools --mount=type=cache,target=/root/.cache \
+RUN --mount=type=cache,target=/root/.cache,sharing=locked \
     /build/image-layer dependencies postgres kubernetes
 COPY --from=package /opt/wardround /opt/wardround
 ENV PATH=/opt/wardround/bin:$PATH HOME=/tmp WARDROUND_HOME=/data PYTHONUNBUFFERED=1

@@ -19,7 +19,7 @@ LATENCY_SLACK = 0.0005
 """Seconds by which a candidate may pass its limit, since timers and schedulers cannot tell less apart."""
 OF_CHANCE = 0.75
 """A candidate that ignores its input seldom disagrees if a disease is rare. But it does so as often as chance would."""
-LEAST_LIMIT, GROSS = 0.03, 0.5
+LEAST_LIMIT = 0.03
 FEWEST = 20
 PATIENCE = 1000
 """Pairs after which a doubt that outcomes have not settled goes against the candidate."""
@@ -149,7 +149,8 @@ def _accuracy(pairs: Sequence[Seen]) -> Verdict | None:
         return None
     if score.lead <= -SURE:
         return Verdict("roll back", "accuracy", f"it is less accurate: of {score}")
-    if score.lead <= -2.3 and _count(pairs) < PATIENCE:
+    suspect = -CONFIDENT if score.lost - score.gained > 0.05 * score.cases else -2.3
+    if score.lead <= suspect and _count(pairs) < PATIENCE:
         return Verdict("wait", "accuracy", f"it may be less accurate: of {score}")
     return None
 
@@ -172,9 +173,8 @@ def _disagreement(pairs: Sequence[Seen], limits: Limits) -> Verdict | None:
     if score.as_good:
         return None
     cases, differ = _count(answered), _count([each for each in answered if each.stable != each.candidate])
-    limit = limits.disagreement
-    if not limits.chosen:
-        limit = min(limit, max(LEAST_LIMIT, OF_CHANCE * _chance_of_disagreeing(answered)))
+    blind = OF_CHANCE * _chance_of_disagreeing(answered)
+    limit = limits.disagreement if limits.chosen else min(limits.disagreement, max(LEAST_LIMIT, blind))
     if bounds(differ, cases, CONFIDENT)[1] <= limit:
         return None
     reason = f"it disagreed with the stable version on {differ:,} of {cases:,} cases, and the limit is {limit:.0%}"
@@ -182,7 +182,7 @@ def _disagreement(pairs: Sequence[Seen], limits: Limits) -> Verdict | None:
         return None if cases >= PATIENCE else Verdict("wait", "disagreement", f"{reason}; that is too few to be sure")
     if score.cases and (score.lead > 0 or score.cases < PATIENCE) and cases < 100 * score.cases:
         return Verdict("wait", "disagreement", f"{reason}; more outcomes will tell which is right")
-    if cases >= 2 * FEWEST and bounds(differ, cases, SURE)[0] > max(GROSS, limit):
+    if cases >= 2 * FEWEST and bounds(differ, cases, SURE)[0] > max(min(blind, 0.5), limit):
         return Verdict("roll back", "disagreement", reason)
     return _doubt("disagreement", f"{reason}; outcomes or --replay could show that it is the better one", cases)
 
