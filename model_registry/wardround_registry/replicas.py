@@ -14,6 +14,7 @@ _FURTHEST_VERSION, _FURTHEST_GENERATION = 100_000, 10 * 365 * 86400 * 1000
 
 
 def report(tx: Transaction, replica: pb.Replica) -> pb.Nothing:
+    checks.between(replica.ByteSize(), 0, 1 << 20, "a report's size in bytes")
     replica.site, replica.seen = tx.who.role == Role.SITE, tx.now
     replica.name = tx.who.name if replica.site else checks.text(replica.name, 200, "a replica's name")
     same = (replicas.c.name == replica.name, replicas.c.site == replica.site)

@@ -58,16 +58,23 @@ class Credentials:
         """Whether a third of the certificate's life has gone, which leaves the rest for an outage."""
         return time.time() > self.issued + (self.expires - self.issued) / 3
 
+    def text(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1)
+
     def save(self, path: Path) -> None:
-        write_atomically(path, json.dumps({"format": FORMAT, **asdict(self)}, indent=1).encode())
+        write_atomically(path, self.text().encode())
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        return cls.parse(path.read_bytes(), str(path))
+
+    @classmethod
+    def parse(cls, text: str | bytes, source: str) -> Self:
         try:
-            fields = json.loads(path.read_bytes())
+            fields = json.loads(text)
             if fields.pop("format") > FORMAT:
-                raise InputError(f"{path} was written by a newer Wardround; upgrade this one")
+                raise InputError(f"{source} was written by a newer Wardround; upgrade this one")
             who = fields.pop("identity")
             return cls(Identity(Role(who["role"]), who["name"], who["member"]), **fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{path} does not hold Wardround credentials") from error
+            raise InputError(f"{source} does not hold Wardround credentials") from error
