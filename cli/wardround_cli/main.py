@@ -18,19 +18,23 @@ COMMANDS = {
 }
 GROUPS = {
     "data": ("Check a dataset before any study.", ["data"]),
-    "study": ("Draft, run and follow studies.", ["study_documents", "study_runs"]),
+    "study": ("Draft, run and follow studies.", ["study_documents", "study_runs", "study_report", "study_laboratory"]),
     "model": ("List, import, promote and roll out model versions.", ["model_versions", "model_import", "model_deploy"]),
     "hub": ("Run a hub and manage its members.", ["hub", "hub_weights", "hub_backup"]),
     "site": ("Join a hub, and decide what this hospital takes part in.", ["site"]),
     "registry": ("Run a registry alone, and manage who may use it.", ["registry"]),
     "key": ("Manage the keys that callers of the API use.", ["key"]),
     "audit": ("Read and verify the record of changes.", ["audit"]),
+    "cluster": ("What the Helm charts run in their pods.", ["cluster"]),
     "clinic": ("Run the clinicians' web application.", ["clinic"]),
 }
 EXTRAS = {
-    "train": ("tensorflow", "keras", "tf2onnx", "onnx", "huggingface_hub", "dp_accounting", "matplotlib"),
+    "train": ("tensorflow", "keras", "tf2onnx", "huggingface_hub", "dp_accounting", "matplotlib", "sklearn"),
     "tflite": ("ai_edge_litert",),
+    "onnx": ("onnx",),
     "postgres": ("pg8000",),
+    "clinic": ("jinja2", "argon2", "paho"),
+    "kubernetes": ("kubernetes",),
 }
 
 

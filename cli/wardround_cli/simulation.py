@@ -1,29 +1,21 @@
 """A study on one dataset, dealt out to real sites on this machine."""
 
 import hashlib
-import sys
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from wardround.bundle.manifest import Evaluation, Manifest
-from wardround.errors import DatasetError
 from wardround.federation.status import Status
 from wardround.home import Home
-from wardround.intake.dataset import Dataset, load_dataset
+from wardround.intake.dataset import Dataset
 from wardround.learning.child import require_tensorflow
-from wardround.study.generated import GENERATORS
 from wardround.study.schema import Study
 from wardround_cli import local
 from wardround_cli.cohort import run_cohort
 from wardround_cli.progress import showing
-from wardround_cli.terminal import plain
-
-LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -51,29 +43,8 @@ class Simulated:
         }
 
 
-@contextmanager
-def reading(study: Study, data: Path | None) -> Iterator[Dataset]:
-    """The study's cases, from the path given or else from its generator."""
-    with tempfile.TemporaryDirectory(prefix="wardround-") as scratch:
-        given = data is not None
-        if data is None:
-            if study.dataset not in GENERATORS:
-                raise DatasetError(f"{study.name} has no data of its own: give its folder or table with --data")
-            data = GENERATORS[study.dataset](Path(scratch), study.seed)
-        with showing() as show:
-            reads = lambda done, total: show("reading the data", done / max(total, 1), {})  # noqa: E731
-            dataset = load_dataset(data, study.input, study.labels, study.reading, study.population, reads)
-        for warning in dataset.warnings if given else ():
-            _note(f"Warning: {warning}")
-        yield dataset
-
-
-def list_left_out(shares: Mapping[str, Dataset]) -> None:
-    for site, share in shares.items():
-        for name, reason in share.left_out[:LISTED]:
-            _note(f"{site} leaves out {name}: {reason}")
-        if len(share.left_out) > LISTED:
-            _note(f"{site} leaves out {len(share.left_out) - LISTED} more; `wardround data check` lists them all")
+def salt_of(study: Study) -> bytes:
+    return hashlib.sha256(b"simulated salt %d" % study.seed).digest()
 
 
 def simulate(
@@ -81,7 +52,7 @@ def simulate(
 ) -> Simulated:
     """Publishes into the home, where a model's first version becomes stable."""
     require_tensorflow()
-    began, salt = time.monotonic(), hashlib.sha256(b"simulated salt %d" % study.seed).digest()
+    began, salt = time.monotonic(), salt_of(study)
     with local.registry(home) as registry, showing() as show:
 
         def follow(status: Status) -> None:
@@ -96,7 +67,3 @@ def simulate(
             stable = registry.promote(model, version).stable.version
     evaluation = Evaluation.model_validate_json(status.result) if status.result else manifest.evaluation
     return Simulated(model, version, stable == version, time.monotonic() - began, tuple(shares), manifest, evaluation)
-
-
-def _note(line: str) -> None:
-    print(plain(line), file=sys.stderr)

@@ -13,7 +13,3 @@ SitesOption = Annotated[
     int | None, typer.Option("--sites", min=1, show_default="the dataset's own, or 3", help="How many sites.")
 ]
 DealOption = Annotated[Deal | None, typer.Option("--split", help="How patients are dealt out to the sites.")]
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the study, such as training.rounds=5."),
-]

@@ -80,6 +80,8 @@ class Evaluation(Document):
     against: Comparison | None = None
     sites: dict[str, Scores | None] = {}
     """Each site's own test figures, where the study asked for them. None stands for too few cases to show."""
+    choice_auc: float | None = None
+    """On the validation cases' fixed augmented view, which is the figure to choose between recipes by."""
     int8_agreement: float | None = None
     int8_auc_change: float | None = None
 

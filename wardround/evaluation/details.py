@@ -30,6 +30,15 @@ class RoundScore(Document):
     auc: float | None
 
 
+class Usage(Document):
+    """What the study cost a site, since its trainer last started."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_memory_bytes: float
+    bytes_sent: float
+
+
 class Details(Document):
     format: Literal[1] = 1
     rounds: tuple[RoundScore, ...] = ()
@@ -37,6 +46,7 @@ class Details(Document):
     confusion: tuple[tuple[float, ...], ...] = ()
     """For competing findings: a row for each true class."""
     sites: dict[str, Scores | None] = {}
+    usage: dict[str, Usage] = {}
     subgroups: dict[str, Scores | None] = {}
     """None stands for a group too small to show."""
     importance: dict[str, float] = {}

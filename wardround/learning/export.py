@@ -13,9 +13,11 @@ Forward = Callable[[Any], Mapping[str, Any]]
 OPSET = 17
 
 
-def to_onnx(forward: Forward, shape: tuple[int, ...], input_name: str = "input") -> bytes:
+def to_onnx(
+    forward: Forward, shape: tuple[int | None, ...], input_name: str = "input", dtype: Any = tf.float32
+) -> bytes:
     """The outputs keep their names and their order."""
-    signature = [tf.TensorSpec((None, *shape), tf.float32, name="input")]
+    signature = [tf.TensorSpec((None, *shape), dtype, name="input")]
     names: list[str] = []
 
     def ordered(tensors: Any) -> list[Any]:

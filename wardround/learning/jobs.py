@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import safetensors.numpy
@@ -54,7 +55,14 @@ def _build(settings: str, inputs: Arrays) -> tuple[Blueprint, Any]:
     return blueprint, built
 
 
-JOBS: dict[str, Callable[[str, Arrays], dict[str, Array]]] = {"start": start, "export": export}
+def convert(path: str, _inputs: Arrays) -> dict[str, Array]:
+    """Somebody's Keras, SavedModel or TF-Lite model, as an ONNX graph."""
+    from wardround.learning.foreign import to_graph
+
+    return {manifest.FP32: as_array(to_graph(Path(path)))}
+
+
+JOBS: dict[str, Callable[[str, Arrays], dict[str, Array]]] = {"start": start, "export": export, "convert": convert}
 
 
 def _exit_with_parent() -> None:

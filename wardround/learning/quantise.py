@@ -13,6 +13,7 @@ from wardround.arrays import Array
 from wardround.evaluation.magnitudes import reach
 
 OPERATORS = ["Conv", "Add", "Relu", "Clip", "MaxPool", "AveragePool", "Concat"]
+LEVELS = 64
 CLIPPED = 1e-5
 """The share of a tensor's values that may fall outside its range, at each end."""
 
@@ -36,6 +37,23 @@ def activations(graph: bytes) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _rounded(kernel: Array) -> Array:
+    """On the 7-bit grid, with errors that cancel within each window and then each filter (Guo et al., ICLR 2022).
+
+    Neighbouring activations are alike and mostly positive, so errors that lean one way would shift every answer.
+    """
+    step = np.abs(kernel).reshape(len(kernel), -1).max(axis=1).reshape(-1, 1, 1) / LEVELS + 1e-30
+    exact = kernel.reshape(*kernel.shape[:2], -1) / step
+    whole = np.round(exact)
+    for shape in (exact.shape, (len(exact), 1, -1)):
+        error = (whole - exact).reshape(shape)
+        excess = np.round(error.sum(axis=2, keepdims=True))
+        rank = np.argsort(np.argsort(-error * np.sign(excess), axis=2, kind="stable"), axis=2)
+        whole -= (np.sign(excess) * (rank < np.abs(excess))).reshape(exact.shape)
+    rounded: Array = (np.clip(whole, -LEVELS, LEVELS) * step).astype(np.float32).reshape(kernel.shape)
+    return rounded
+
+
 def quantise(graph: bytes, names: Sequence[str], histograms: Array) -> bytes:
     """Weights get 7 bits and a scale for each channel: 8 would saturate the 16-bit sums of older processors."""
     logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
@@ -45,6 +63,10 @@ def quantise(graph: bytes, names: Sequence[str], histograms: Array) -> bytes:
     model = onnx.load_from_string(graph)
     for index, node in enumerate(model.graph.node):
         node.name = f"node{index}"
+    kernels = {node.input[1] for node in _body(model) if node.op_type == "Conv"}
+    for tensor in model.graph.initializer:
+        if tensor.name in kernels:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(_rounded(onnx.numpy_helper.to_array(tensor)), tensor.name))
     with tempfile.TemporaryDirectory() as folder:
         cache, result = Path(folder, "ranges.json"), Path(folder, "int8.onnx")
         known = {name: (np.array(low), np.array(high)) for name, (low, high) in ranges.items()}

@@ -7,6 +7,7 @@ from wardround.cores import compute_threads
 os.environ["KERAS_BACKEND"] = "tensorflow"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")  # off by default on many processors, where it halves training time
 
 import keras
 import tensorflow as tf

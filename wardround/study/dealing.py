@@ -1,6 +1,7 @@
 """Deals one dataset's patients out to simulated sites."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from enum import StrEnum
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from wardround.arrays import Array
 from wardround.errors import DatasetError
 from wardround.intake.cases import Cases, Dataset
-from wardround.study.splits import draw
+from wardround.study.recipe import Split
+from wardround.study.splits import assign, draw
 
 SKEWED_PREVALENCES = (0.2, 0.8, 0.5)
 
@@ -40,6 +42,20 @@ def deal(dataset: Dataset, how: Deal | None, sites: int | None, seed: int) -> di
             shares[place].append(case)
     names = sorted(shares, key=lambda name: (len(name), name) if how != Deal.NATURAL else (0, name))
     return {name: Dataset(shares[name], dataset.left_out[index :: len(names)]) for index, name in enumerate(names)}
+
+
+def rivals(shares: Mapping[str, Dataset], salt: bytes, split: Split) -> dict[str, Dataset]:
+    """The sites' data pooled, and each site's alone. All have every site's test cases, so that scores compare."""
+    placed = {}
+    for site, share in shares.items():
+        parts = assign(share.cases, salt, split)
+        placed[site] = [case._replace(split=part) for case, part in zip(share.cases, parts, strict=True) if part]
+
+    def trained_at(*sites: str) -> Dataset:
+        kept = (case for site, cases in placed.items() for case in cases if site in sites or case.split == "test")
+        return Dataset(Cases(kept))
+
+    return {"pooled": trained_at(*shares)} | {f"{site} alone": trained_at(site) for site in shares}
 
 
 def _as_name(site: str) -> str:

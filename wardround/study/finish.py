@@ -16,7 +16,7 @@ from wardround.bundle.model import PROBES, Network
 from wardround.evaluation.details import RoundScore
 from wardround.federation.task import Cohort, Progress
 from wardround.intake.settings import Intake
-from wardround.study.probes import probes
+from wardround.study.probes import answers, probes
 from wardround.study.schema import Study
 from wardround.study.steps.calibrate import calibrate, compare_int8
 from wardround.study.steps.describe import Summary
@@ -64,7 +64,7 @@ async def finish(study: Study, summary: Summary, trained: Trained, sites: Cohort
     evaluator = Evaluator(study, Bundle(manifest, files), sites)
     validation, reference = await evaluator.validate()
     evaluation, details = await evaluator.test(stable)
-    figures: dict[str, Any] = {"validation": validation, "sites": details.sites}
+    figures: dict[str, Any] = {"validation": validation, "choice_auc": chosen.auc, "sites": details.sites}
     if agreement:
         figures |= {"int8_agreement": agreement.decisions, "int8_auc_change": agreement.auc_change}
     report = details.model_copy(update={"rounds": trained.rounds}).model_dump_json().encode()
@@ -76,17 +76,18 @@ async def finish(study: Study, summary: Summary, trained: Trained, sites: Cohort
 def bundle_arrays(files: Mapping[str, bytes], intake: Intake, guard: Arrays) -> bytes:
     """The guard's statistics, with the probes and what each network says of them."""
     inputs = probes(intake)
-    answers = {name: Network(files[name]).run(inputs)[LOGITS] for name in (FP32, INT8) if name in files}
-    arrays = {**guard, **answers, PROBES: inputs}
+    logits = {name: answers(Network(files[name]), inputs, LOGITS) for name in (FP32, INT8) if name in files}
+    arrays = {**guard, **logits, PROBES: inputs}
     return safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
 
 
 def _lineage(study: Study, summary: Summary, parent: Bundle | None, sites: Cohort) -> Lineage:
+    met = parent.manifest.lineage.sites if parent else ()
     return Lineage(
         origin="study" if study.model else "import",
         created=UNDATED,
         study=study.model_dump_json() if study.model else None,
-        sites=tuple(site for site in sites.sites if site != study.hold_out),
+        sites=tuple(site for site in sites.sites if site != study.hold_out or site in met),
         patients=sum(summary.patients),
         left_out=summary.left_out,
         pretrained=parent.manifest.lineage.pretrained if parent else study.model.pretrained if study.model else None,

@@ -46,6 +46,8 @@ class Holdings:
         self.parts = {part: cases[:0] if site == study.hold_out else cases for part, cases in self.own.items()}
         self._cache: dict[Hashable, Array] = {}
         self._cached_bytes = 0
+        self.usage = np.zeros(4)
+        """Seconds of work, seconds of CPU, the process's peak memory, and bytes sent."""
 
     @cached_property
     def classes(self) -> Array:
@@ -89,10 +91,15 @@ class Holdings:
             yield cases[start : start + size]
             advance(min(start + size, len(cases)) / len(cases))
 
+    def pieces(self, tensors: Tensor) -> int:
+        """How many calls a batch takes. Pictures gain nothing from batches, which an imported network may not take;
+        and under privacy the hub's graph must see one case at a time, so that no patient can sway another's answer.
+        """
+        return len(tensors) if self.study.privacy or self.study.input.kind == "image" else 1
+
     def run(self, network: Network, tensors: Tensor, outputs: Sequence[str]) -> Array:
         """Those outputs side by side, a row for each case."""
-        # Under privacy the hub's graph sees one case at a time, so that no patient can sway another's contribution.
-        results = map(network.run, np.split(tensors, len(tensors)) if self.study.privacy else [tensors])
+        results = map(network.run, np.split(tensors, self.pieces(tensors)))
         rows = [np.concatenate([result[name] for name in outputs if name in result], axis=-1) for result in results]
         return np.nan_to_num(np.concatenate(rows), posinf=0, neginf=0)
 

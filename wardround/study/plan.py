@@ -60,7 +60,7 @@ def describe(study: Study) -> list[str]:
         "Histograms of scores, and counts of right and wrong answers, for this model and the stable one.": True,
         "The same histograms with each column shuffled.": table and exact,
         "The same by sex and by age band.": study.subgroups,
-        "Its own test figures, which the hub and the report show under this site's name.": study.per_site,
+        "Its own test figures, time and memory, which the report shows under this site's name.": study.per_site,
     }
     said = [line for line, applies in lines.items() if applies]
     if privacy := study.privacy:

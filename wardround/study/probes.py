@@ -3,7 +3,8 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from wardround.arrays import Tensor
+from wardround.arrays import Array, Tensor
+from wardround.bundle.model import Network
 from wardround.intake.image import fit_pixels, to_tensor
 from wardround.intake.row import owners
 from wardround.intake.settings import ImageIntake, Intake
@@ -15,6 +16,10 @@ def probes(intake: Intake) -> Tensor:
         return np.random.default_rng(0).standard_normal((2, len(owners(intake))), np.float32)
     pictures = [fit_pixels(draw_phantom(0, pneumonia), intake).pixels for pneumonia in (False, True)]
     return to_tensor(np.stack(pictures), intake)
+
+
+def answers(network: Network, tensors: Tensor, output: str) -> Array:
+    return np.concatenate([network.run(tensor[None])[output] for tensor in tensors])
 
 
 def strangers(intake: ImageIntake) -> Tensor:

@@ -1,5 +1,9 @@
 """A site's side of a study. It answers only the steps in the study's plan, and under privacy it adds the noise."""
 
+import math
+import resource
+import sys
+import time
 from pathlib import Path
 
 from wardround.arrays import Arrays
@@ -43,7 +47,13 @@ class StudyWork:
         bounds = kind.sensitivity(self._study)
         if privacy and not set(task.slots) <= set(bounds):
             raise ForbiddenError(f"the step {task.step!r} asks for more than the study's privacy allows")
+        began, spent = time.monotonic(), time.process_time()
         answer = kind.answer(self._held, task, state, advance)
+        sent = sum(math.prod(slot.shape) * slot.bits // 8 for slot in task.slots.values())
+        self._held.usage += time.monotonic() - began, time.process_time() - spent, 0, sent
+        self._held.usage[2] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+            1 if sys.platform == "darwin" else 1024
+        )
         if missing := set(task.slots) - set(answer.arrays):
             raise ForbiddenError(f"the step {task.step!r} has no such sum as {min(missing)!r}")
         arrays = {name: answer.arrays[name] for name in task.slots}

@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption
-from wardround_cli.simulation_options import DataOption, DealOption, SetOption, SitesOption, StudyArgument
+from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, SetOption
+from wardround_cli.simulation_options import DataOption, DealOption, SitesOption, StudyArgument
 from wardround_cli.terminal import answer
 
 app = typer.Typer()
@@ -32,7 +32,7 @@ def simulate(
     from wardround.federation.status import Status
     from wardround.study.dealing import deal
     from wardround.study.loading import load_study
-    from wardround_cli import simulation
+    from wardround_cli import datasets, simulation
     from wardround_cli.figures import evaluation_lines
     from wardround_cli.progress import clock
 
@@ -45,8 +45,8 @@ def simulate(
             if log:
                 print(status.model_dump_json(include={"stage", "done", "scores"}), file=log)
 
-        shares = deal(stack.enter_context(simulation.reading(study, data)), split, sites, study.seed)
-        simulation.list_left_out(shares)
+        shares = deal(stack.enter_context(datasets.reading(study, data)), split, sites, study.seed)
+        datasets.list_left_out(shares)
         result = replace(simulation.simulate(home, study, shares, record), seconds=time.monotonic() - began)
     trained, at = study.training.method != "none", "" if home == DEFAULT_HOME else f" --home {shlex.quote(str(home))}"
     lines = [

@@ -2,7 +2,7 @@
 name: pneumonia
 description: Pneumonia in a child's frontal chest X-ray
 dataset: chest-xray
-input: {kind: image, size: 128, channels: 1, normalise: per-image}
+input: {kind: image, size: 96, channels: 1, normalise: per-image}
 labels:
   classes: [normal, pneumonia]
 reading:

@@ -8,7 +8,7 @@ import numpy as np
 from wardround.arrays import Array, Arrays, as_array
 from wardround.bundle.archive import Bundle, pack
 from wardround.bundle.manifest import ARRAYS, FP32, INT8, Comparison, Evaluation, Reference, Scores
-from wardround.evaluation.details import Details, curves, reported
+from wardround.evaluation.details import Details, Usage, curves, reported
 from wardround.evaluation.histograms import mean_auc
 from wardround.evaluation.scores import scores
 from wardround.federation.task import Cohort, Slot, Task
@@ -50,10 +50,14 @@ class Evaluator:
                 slots["shuffled"] = histogram_slot(study, len(manifest.intake.columns) + 1)
         inputs = await _packed(bundle=self.bundle, stable=stable)
         total = await add_up(self.sites, "evaluate/test", slots, Evaluate(part="test"), inputs)
+        each = await self._each_site(inputs) if study.per_site else {}
         details = Details(
             findings=curves(total, study.labels),
             confusion=np.round(total["confusion"]).tolist() if "confusion" in total else (),
-            sites=await self._each_site(inputs) if study.per_site else {},
+            sites={site: reported(scores(own, study.labels)) for site, own in each.items()},
+            usage={
+                site: Usage(**dict(zip(Usage.model_fields, own["usage"], strict=True))) for site, own in each.items()
+            },
             subgroups=self._subgroups(total) if study.subgroups else {},
             importance=self._importance(total),
         )
@@ -73,11 +77,11 @@ class Evaluator:
         version, digest = stable.seal.version, stable.digest
         return Comparison(version=version, digest=digest, scores=figures, only_this_right=ours, only_other_right=theirs)
 
-    async def _each_site(self, inputs: Arrays) -> dict[str, Scores | None]:
+    async def _each_site(self, inputs: Arrays) -> dict[str, Arrays]:
+        slots = self._slots() | {"usage": Slot((len(Usage.model_fields),), scale=8)}
         settings = Evaluate(part="test").model_dump_json()
-        task = Task("evaluate/sites", "evaluate", self._slots(), settings, {BUNDLE: inputs[BUNDLE]})
-        answers = await self.sites.each(task)
-        return {site: reported(scores(answers[site], self.study.labels)) for site in sorted(answers)}
+        task = Task("evaluate/sites", "evaluate", slots, settings, {BUNDLE: inputs[BUNDLE]})
+        return dict(sorted((await self.sites.each(task)).items()))
 
     def _subgroups(self, total: Arrays) -> dict[str, Scores | None]:
         groups = _under("subgroups/", total)

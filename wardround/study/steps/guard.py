@@ -11,7 +11,7 @@ from wardround.bundle.model import CENTRE, WHITENING, Network
 from wardround.evaluation.familiarity import distance, projection, unit_length, whitening
 from wardround.federation.task import Cohort, Contribution, Task
 from wardround.study.holdings import Advance, Holdings, View
-from wardround.study.probes import strangers
+from wardround.study.probes import answers, strangers
 from wardround.study.schema import Study
 from wardround.study.steps.describe import Summary
 from wardround.study.steps.step import NETWORK, Kind, Settings, add_up, statistic
@@ -35,7 +35,7 @@ async def learn_guard(study: Study, summary: Summary, graph: bytes, sites: Cohor
     network = Network(graph)
     if summary.intake.kind != "image" or FEATURES not in network.outputs:
         return None
-    probed = network.run(strangers(summary.intake))[FEATURES]
+    probed = answers(network, strangers(summary.intake), FEATURES)
     settings, inputs = Spread(intake=summary.intake, patients=summary.patients[0]), {NETWORK: as_array(graph)}
     scalings, edges = _scalings(study), PRIVATE_EDGES if study.privacy else EDGES
     centres, matrices = await _moments(study, settings, inputs, probed.shape[1], sites)

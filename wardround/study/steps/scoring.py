@@ -63,7 +63,7 @@ def _tensors(held: Holdings, model: Model, cases: Array, advance: Advance) -> It
             pictures = [read_image(held.file(case), intake) for case in chunk]
             tensors = to_tensor(np.stack([picture.pixels for picture in pictures]), intake)
             refused = np.array([outside(picture, population) is not None for picture in pictures])
-        pieces = len(chunk) if held.study.privacy or intake.kind == "image" else 1
+        pieces = held.pieces(tensors)
         yield from zip(np.split(tensors, pieces), np.split(refused, pieces), strict=True)
 
 
@@ -72,9 +72,8 @@ def _cases(held: Holdings, task: Task, trained_at: tuple[str, ...]) -> Array:
     if held.site == study.hold_out and not task.alone:
         return held.parts[part]
     # Where the model has met no patient, every case can test it, unless the dataset sets its own aside for that.
-    stranger = held.site == study.hold_out or study.training.method == "none"
-    if stranger and study.parent is not None and held.site in trained_at:
-        stranger = False
+    untrained_here = held.site == study.hold_out or (study.training.method == "none" and study.parent)
+    stranger = untrained_here and held.site not in trained_at
     if stranger and "test" not in held.cases.columns["split"]:
         return np.concatenate(list(held.own.values()))
     return held.own[part]
@@ -98,6 +97,8 @@ def _answer(held: Holdings, task: Task, _state: Arrays, advance: Advance) -> Con
     if "subgroups/outcomes" in task.slots:
         groups = [_tally(held.study, ours, truth, weights * member) for member in _subgroups(held, cases)]
         arrays |= {f"subgroups/{name}": np.stack([group[name] for group in groups]) for name in groups[0]}
+    if task.alone:
+        arrays["usage"] = held.usage.copy()
     if "shuffled" in task.slots:
         arrays["shuffled"] = np.stack(list(_shuffled(held, model, cases)))
     return Contribution({name: arrays[name].reshape(slot.shape) for name, slot in task.slots.items()})
