@@ -1,4 +1,4 @@
-"""A hub and its sites as real processes, with a study and its work that the caller supplies in place of training."""
+"""A hub and its sites as real processes, which run real studies or one that the caller supplies."""
 
 import sys
 import time
@@ -114,7 +114,7 @@ class Consortium:
                 time.sleep(0.1)
 
 
-def main(conduct, make_work):
+def main(conduct=None, make_work=None):
     """`hub HOME HOST PORT` and `site HOME` are `hub run` and `site run`. The other roles are those of `simulate`."""
     role, home, *rest = sys.argv[1:]
     if role not in ("hub", "site"):
@@ -126,10 +126,17 @@ def main(conduct, make_work):
         print(line, file=output, flush=True)
 
     if role == "hub":
+        from wardround_aggregator.conduct import conduct_with
         from wardround_cli.hub import run_hub
 
-        run_until_stopped(run_hub(Home(Path(home)), rest[0], int(rest[1]), None, ready, conduct_with=lambda _: conduct))
+        chosen = (lambda _registry: conduct) if conduct else conduct_with
+        run_until_stopped(run_hub(Home(Path(home)), rest[0], int(rest[1]), None, ready, conduct_with=chosen))
     else:
         from wardround_cli.site import run_site
+        from wardround_trainer.work import study_work
 
-        run_until_stopped(run_site(Home(Path(home)), ready, make_work=make_work))
+        run_until_stopped(run_site(Home(Path(home)), ready, make_work=make_work or study_work))
+
+
+if __name__ == "__main__":
+    main()

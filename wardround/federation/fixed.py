@@ -7,6 +7,7 @@ import numpy as np
 
 from wardround.arrays import Array, Arrays
 from wardround.errors import StudyError, TooLargeError
+from wardround.federation.spares import spare_bytes
 from wardround.federation.task import Slot
 
 MAX_BYTES = 2 << 30
@@ -64,7 +65,9 @@ class Layout:
             raise StudyError(
                 f"the task and its answer differ in {', '.join(sorted(arrays.keys() ^ self.slots.keys()))}"
             )
-        buffer = np.zeros(self.size, np.uint8)
+        buffer = spare_bytes(self.size)
+        for end in (self._narrow, self.size):  # padding is sent too, and must not carry what the memory last held
+            buffer[end - ALIGN : end] = 0
         for name, slot in self.slots.items():
             values = np.asarray(arrays[name])
             if values.shape != slot.shape:

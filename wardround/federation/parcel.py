@@ -1,7 +1,9 @@
 """Named arrays and a note as one run of bytes, for the wire and for the disk, written and read without a copy."""
 
 import math
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -55,6 +57,26 @@ class Parcel:
     def write(self, path: Path) -> None:
         with replacing(path) as file:
             file.writelines(self._parts)
+
+    def rewrite(self, path: Path) -> None:
+        """As `write`, for a file that changes every round. It takes turns with a spare, whose blocks already exist."""
+        spare, old = path.with_name(f".{path.name}.spare"), path.with_name(f".{path.name}.old")
+        old.unlink(missing_ok=True)
+        with os.fdopen(os.open(spare, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.writelines(self._parts)
+            file.truncate()
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(OSError):  # the first time, or a file system without links
+            os.link(path, old)
+        spare.replace(path)
+        with suppress(FileNotFoundError):
+            old.replace(spare)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def open_parcel(buffer: Array) -> tuple[dict[str, Array], str]:

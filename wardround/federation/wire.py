@@ -11,14 +11,15 @@ PROTOCOL = 1
 SERVICE = "wardround.v1.Federation"
 PLACE = "place-bin"
 WELCOME = "wardround-site"
-MAX_CHUNK = 1 << 20
+CHUNK = (2 << 20) - (1 << 16)
+"""As large as a three-byte length allows, in whole blocks."""
 INLINE = 1 << 16
 """Inputs and contributions up to this size need no stream of their own."""
 OPTIONS = (
     ("grpc.max_receive_message_length", 16 << 20),
-    # The default window grows to many megabytes for each site, which a hub with fifty of them would have to hold.
+    # A fixed window bounds what a transfer can have in memory. This one fills a gigabit link with 60 ms of delay.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 1 << 20),
+    ("grpc.http2.lookahead_bytes", 8 << 20),
     ("grpc.http2.max_frame_size", 1 << 20),
     # gRPC would otherwise keep what it has sent, in case it had to send it again.
     ("grpc.enable_retries", 0),

@@ -9,8 +9,10 @@ from wardround.errors import NotFoundError
 from wardround.home import Home
 from wardround.rpc.identity import Role
 from wardround_cli import local
+from wardround_cli.durations import seconds
+from wardround_cli.listings import print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
-from wardround_cli.terminal import answer, say, say_table
+from wardround_cli.terminal import answer, say
 
 if TYPE_CHECKING:
     from wardround.rpc.v1.registry_pb2 import Member
@@ -62,7 +64,7 @@ def run(
 @app.command()
 def invite(
     site: SiteName,
-    hours: Annotated[float, typer.Option(min=0.0001, max=24 * 90, help="How long the token can be used.")] = 72,
+    valid: Annotated[str, typer.Option(help="How long the token can be used, such as 12h.")] = "3d",
     address: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="What the site dials, if not the advertised address.")
     ] = "",
@@ -71,12 +73,12 @@ def invite(
 ) -> None:
     """Make a token with which one site can join, once."""
     with local.registry(home) as registry:
-        token = registry.invite(site, Role.SITE, valid_seconds=hours * 3600, address=address)
+        token = registry.invite(site, Role.SITE, valid_seconds=seconds(valid, "--valid"), address=address)
     if json:
         print_json({"site": site, "token": token})
     else:
         say(
-            f"Send this to {site} by a channel that you trust. It works once, within {hours:g} hours.",
+            f"Send this to {site} by a channel that you trust. It works once, within {valid}.",
             "",
             f"wardround site join {token}",
         )
@@ -90,7 +92,7 @@ def members(home: HomeOption = DEFAULT_HOME, json: JsonOption = False) -> None:
     if json:
         print_json(sites)
     elif sites:
-        say_table(["SITE", "STATE", "EXPIRES", "KEY"], ([cell or "-" for cell in site.values()] for site in sites))
+        print_table([["SITE", "STATE", "EXPIRES", "KEY"], *([cell or "-" for cell in site.values()] for site in sites)])
     else:
         say("No site has been invited. Run: wardround hub invite NAME")
 

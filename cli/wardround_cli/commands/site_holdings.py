@@ -9,8 +9,9 @@ from pydantic import ValidationError
 from wardround.errors import InputError
 from wardround.home import Home
 from wardround.study.reading import Reading
+from wardround_cli.listings import print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
-from wardround_cli.terminal import answer, say, say_table
+from wardround_cli.terminal import answer, say
 from wardround_trainer import holdings
 from wardround_trainer.folder import SiteFolder
 from wardround_trainer.ledger import Cost
@@ -121,11 +122,13 @@ def _show(folder: SiteFolder, json: bool) -> None:
         print_json(settings.policy.model_dump() | {"datasets": [account.model_dump() for account in accounts]})
         return
     words = {key: ("no", "yes")[value] if isinstance(value, bool) else value for key, value in settings.policy}
-    say_table(["SETTING", "VALUE", "MEANING"], ([key.replace("_", "-"), words[key], _MEANINGS[key]] for key in words))
+    print_table(
+        [["SETTING", "VALUE", "MEANING"], *([key.replace("_", "-"), words[key], _MEANINGS[key]] for key in words)]
+    )
     if accounts:
         say("")
         rows = (
             [each.dataset, each.budget or "none", f"{'at least ' * each.unsettled}{each.spent}", each.path]
             for each in accounts
         )
-        say_table(["DATASET", "PRIVACY BUDGET", "SPENT", "PATH"], rows)
+        print_table([["DATASET", "PRIVACY BUDGET", "SPENT", "PATH"], *rows])

@@ -7,8 +7,9 @@ import typer
 
 from wardround.errors import RefusedError
 from wardround.home import Home
+from wardround_cli.listings import print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
-from wardround_cli.terminal import answer, say, say_table
+from wardround_cli.terminal import answer, say
 from wardround_trainer import offers
 from wardround_trainer.folder import SiteFolder
 from wardround_trainer.policy import SiteError, check_policy
@@ -36,7 +37,7 @@ def studies(study: AnyStudy = None, home: HomeOption = DEFAULT_HOME, json: JsonO
         say("No study has been offered. Offers arrive while `wardround site run` is running.")
         return
     rows = ([each.id, each.dataset, each.decision, each.state, f"{each.done:.0%}", each.stage] for each in found)
-    say_table(["STUDY", "DATASET", "DECISION", "STATE", "DONE", "STAGE"], rows)
+    print_table([["STUDY", "DATASET", "DECISION", "STATE", "DONE", "STAGE"], *rows])
     for offer in found:
         if study or (offer.decision == "undecided" and offer.state == "gathering"):
             _explain(offer, folder.credentials().identity.name)
@@ -109,6 +110,6 @@ def log(study: AnyStudy = None, home: HomeOption = DEFAULT_HOME, json: JsonOptio
         print_json([release.model_dump(mode="json") for release in found])
     elif found:
         rows = ([f"{each.at:%Y-%m-%d %H:%M:%S}", each.study, each.step or "-", each.in_words()] for each in found)
-        say_table(["TIME (UTC)", "STUDY", "STEP", "WHAT LEFT"], rows)
+        print_table([["TIME (UTC)", "STUDY", "STEP", "WHAT LEFT"], *rows])
     else:
         say("Nothing has left this site.")

@@ -13,9 +13,10 @@ from wardround.federation.charter import digest_of
 from wardround.federation.status import REASONS, Status
 from wardround.home import Home
 from wardround.study.loading import load_study, presets, study_file
+from wardround_cli.listings import plain, print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
 from wardround_cli.studies import NoHubError, studies_of
-from wardround_cli.terminal import answer, plain, say, say_table
+from wardround_cli.terminal import answer, say
 
 app = typer.Typer()
 
@@ -89,7 +90,7 @@ def list_studies(home: HomeOption = DEFAULT_HOME, json: JsonOption = False) -> N
             }
         )
         return
-    say_table(["PRESET", "DESCRIPTION"], known.items())
+    print_table([["PRESET", "DESCRIPTION"], *known.items()])
     if found:
         say("")
         rows = (
@@ -103,7 +104,7 @@ def list_studies(home: HomeOption = DEFAULT_HOME, json: JsonOption = False) -> N
             ]
             for each in found
         )
-        say_table(["STUDY", "SUBMITTED (UTC)", "SITES", "STATE", "DONE", "VERSION"], rows)
+        print_table([["STUDY", "SUBMITTED (UTC)", "SITES", "STATE", "DONE", "VERSION"], *rows])
 
 
 @app.command()

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from wardround.errors import RefusedError
 from wardround.federation import wire
+from wardround.federation.spares import keep_freed_chunks
 from wardround.rpc import tls
 from wardround.rpc.registry import Registry
 from wardround.rpc.v1.federation_pb2_grpc import add_StudiesServicer_to_server
@@ -33,6 +34,7 @@ async def aggregator(
     except Timeout:
         raise RefusedError(f"an aggregator is already running in {folder}") from None
     with lock:
+        keep_freed_chunks()
         server = grpc.aio.server(options=[*tls.SERVER_OPTIONS, *wire.OPTIONS])
         port = tls.listen(server, address, lambda: registry.credentials)
         members = Members(registry, simulated)

@@ -1,15 +1,32 @@
 """Runs a real study against the registry: what it takes from there, and publishing what it makes."""
 
 import asyncio
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
+
+import structlog
 
 from wardround.bundle.archive import Bundle, pack, unpack
-from wardround.errors import NotFoundError
+from wardround.errors import NotFoundError, UnavailableError
 from wardround.federation.charter import Charter
 from wardround.federation.task import Cohort, Progress
 from wardround.files import write_atomically
 from wardround.rpc.registry import Registry
 from wardround_aggregator.run import PUBLISHING, Conduct, Outcome
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+
+async def _patiently(call: Callable[..., T], *arguments: object) -> T:
+    """Days of training are not thrown away because the registry is restarting, or its store is full."""
+    while True:
+        try:
+            return await asyncio.to_thread(call, *arguments)
+        except UnavailableError as error:
+            log.warning("waiting for the registry", cause=str(error))
+            await asyncio.sleep(2)
 
 
 class RegistryShelf:
@@ -18,17 +35,17 @@ class RegistryShelf:
 
     async def weights(self, name: str) -> bytes | None:
         try:
-            return await asyncio.to_thread(self._registry.fetch_weights, name)
+            return await _patiently(self._registry.fetch_weights, name)
         except NotFoundError:
             return None
 
     async def add_weights(self, name: str, weights: bytes) -> None:
-        await asyncio.to_thread(self._registry.put_weights, name, weights)
+        await _patiently(self._registry.put_weights, name, weights)
 
     async def bundle(self, model: str, version: int | None = None) -> Bundle | None:
         try:
-            version = version or (await asyncio.to_thread(self._registry.status, model)).deployment.stable.version
-            return unpack(await asyncio.to_thread(self._registry.fetch, model, version)) if version else None
+            version = version or (await _patiently(self._registry.status, model)).deployment.stable.version
+            return unpack(await _patiently(self._registry.fetch, model, version)) if version else None
         except NotFoundError:
             return None
 
@@ -45,6 +62,6 @@ def conduct_with(registry: Registry) -> Conduct:
                 return Outcome(result=made.model_dump_json())
             await asyncio.to_thread(lambda: write_atomically(finished, pack(made)))
         sites.report(Progress(PUBLISHING, 1))
-        return Outcome(version=(await asyncio.to_thread(registry.publish, finished.read_bytes())).version)
+        return Outcome(version=(await _patiently(registry.publish, finished.read_bytes())).version)
 
     return conduct

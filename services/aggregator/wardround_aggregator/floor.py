@@ -142,7 +142,6 @@ class Floor:
                     input_bytes=opening.inputs.size,
                     inputs=opening.inline,
                     counted=self.closing.counted.get(site, ""),
-                    chunk_bytes=opening.chunk,
                 )
             )
         else:

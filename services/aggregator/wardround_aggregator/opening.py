@@ -15,11 +15,9 @@ from wardround.federation.charter import Step, digest_of
 from wardround.federation.fixed import ALIGN, Layout
 from wardround.federation.masks import SEED_BYTES, Mask, seeds_of
 from wardround.federation.parcel import Parcel
+from wardround.federation.spares import spare_bytes
 from wardround.federation.task import Total
-from wardround.federation.wire import INLINE, MAX_CHUNK
-
-IN_FLIGHT = 4 << 20
-"""The chunks of all sites together are about this large, so that memory does not grow with the sites."""
+from wardround.federation.wire import CHUNK, INLINE
 
 
 class Opening:
@@ -34,7 +32,6 @@ class Opening:
         self.layout = Layout(step.slots)
         self.received = dict.fromkeys(settled or step.sites, 0)
         self.needs = len(settled) or step.needs
-        self.chunk = min(MAX_CHUNK, max(1, IN_FLIGHT // len(self.received) // INLINE) * INLINE)
         self.complete: set[str] = set()
         self.survivors: tuple[str, ...] = ()
         self.signatures: dict[str, bytes] = {}
@@ -69,7 +66,8 @@ class Opening:
     def _buffer(self, site: str = "") -> Array:
         owner = site if self.step.alone else ""
         if owner not in self._buffers:
-            self._buffers[owner] = np.zeros(self.layout.size, np.uint8)
+            self._buffers[owner] = spare_bytes(self.layout.size)
+            self._buffers[owner].fill(0)
         return self._buffers[owner]
 
     def close(self) -> None:
@@ -90,8 +88,8 @@ class Opening:
         buffer = self._buffer()
         for site, spool in self._spools.items():
             spool.seek(0)
-            for offset in range(0, self.received[site], MAX_CHUNK):
-                piece = np.frombuffer(spool.read(min(MAX_CHUNK, self.received[site] - offset)), np.uint8)
+            for offset in range(0, self.received[site], CHUNK):
+                piece = np.frombuffer(spool.read(min(CHUNK, self.received[site] - offset)), np.uint8)
                 self.layout.add(offset, buffer[offset : offset + len(piece)], piece, subtract=True)
         seeds = [seed for site, keys in self.seeds.items() for seed in seeds_of(site, keys)]
         Mask(self.layout, seeds, remove=True).apply(buffer)

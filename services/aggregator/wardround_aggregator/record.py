@@ -90,7 +90,7 @@ class Record:
         return read_parcel(self._checkpoint)[0] if self.has_checkpoint() else None
 
     def save_checkpoint(self, arrays: Arrays) -> None:
-        Parcel(arrays).write(self._checkpoint)
+        Parcel(arrays).rewrite(self._checkpoint)
         self._delete(f"{ROUND}-*")
 
     def tidy(self, ended: bool = False, continuable: bool = True) -> None:

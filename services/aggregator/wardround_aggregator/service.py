@@ -6,10 +6,11 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import grpc
+import structlog
 from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
-from wardround.errors import InputError, RefusedError, StudyError, WardroundError
+from wardround.errors import InputError, RefusedError, StudyError, UnavailableError, WardroundError
 from wardround.federation import wire
 from wardround.federation.attest import fingerprint, public_bytes
 from wardround.federation.status import Status
@@ -23,6 +24,9 @@ from wardround.study.schema import Study
 from wardround_aggregator import metrics
 from wardround_aggregator.members import Members
 from wardround_aggregator.studies import Studies
+from wardround_aggregator.turns import Turns
+
+log = structlog.get_logger()
 
 Context = grpc.aio.ServicerContext[Any, Any]
 _LEADS = (Role.LEAD, Role.ADMIN)
@@ -38,7 +42,7 @@ async def _answering(context: Context) -> AsyncIterator[None]:
 
 class SiteCalls:
     def __init__(self, studies: Studies) -> None:
-        self._studies = studies
+        self._studies, self._turns = studies, Turns()
 
     def handler(self) -> grpc.GenericRpcHandler:
         """Listed by hand, so that chunks stay bytes."""
@@ -87,11 +91,12 @@ class SiteCalls:
             if site not in opening.received:
                 raise RefusedError(f"{opening.step.name} is not open to {site}")
             floor.note(site, "downloading")
-            for parts in opening.inputs.chunks(place.offset, opening.chunk):
-                self._studies.check_member(site, key)
-                floor.opened(place)
-                await context.write(wire.frame(parts))
-                sent.inc(sum(map(len, parts)))
+            async with self._turns.turn(opening.inputs.size - place.offset):
+                for parts in opening.inputs.chunks(place.offset, wire.CHUNK):
+                    self._studies.check_member(site, key)
+                    floor.opened(place)
+                    await context.write(wire.frame(parts))
+                    sent.inc(sum(map(len, parts)))
             floor.note(site, "computing")
 
     async def _upload(self, _chunks: object, context: Context) -> pb.Noted:
@@ -102,18 +107,16 @@ class SiteCalls:
             except (KeyError, DecodeError):
                 raise InputError(f"an upload needs its place in {wire.PLACE}") from None
             floor, received = self._studies.floor(place.study, site), metrics.BYTES.labels(site, "received")
-            floor.opened(place)
+            opening, offset = floor.opened(place), place.offset
             floor.note(site, "uploading", 1)
-            offset = place.offset
-            while (message := await context.read()) is not grpc.aio.EOF:
-                self._studies.check_member(site, key)
-                opening, piece = floor.opened(place), wire.unframe(message)
-                opening.take(site, offset, piece)
-                offset += len(piece)
-                received.inc(len(piece))
-                if site in opening.complete:
-                    floor.changed.set()
-                    break
+            async with self._turns.turn(opening.layout.size - offset):
+                await context.send_initial_metadata(())
+                while site not in opening.complete and (message := await context.read()) is not grpc.aio.EOF:
+                    self._studies.check_member(site, key)
+                    opening.take(site, offset, piece := wire.unframe(message))
+                    offset += len(piece)
+                    received.inc(len(piece))
+            floor.changed.set()
         return pb.Noted()
 
 
@@ -173,7 +176,11 @@ class LeadCalls(StudiesServicer):
         return _message(status)
 
     async def _audit(self, action: str, status: Status, person: Identity) -> None:
-        await asyncio.to_thread(self._registry.append_audit, action, status.id, f"by {person.name}")
+        """The change has been made, so the caller is not told that it failed."""
+        try:
+            await asyncio.to_thread(self._registry.append_audit, action, status.id, f"by {person.name}")
+        except UnavailableError as error:
+            log.error("not in the audit log", action=action, study=status.id, by=person.name, cause=str(error))
 
 
 def salt_of(study: Study, registry: Registry, offer: bytes) -> bytes:

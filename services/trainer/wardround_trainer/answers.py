@@ -57,7 +57,7 @@ class Answers:
         note = _Note(
             step=step.name, digest=digest.hex(), may_drop=step.may_drop, state_before=before, state_after=after
         )
-        Parcel({"sum": buffer}, note.model_dump_json()).write(self._file)
+        Parcel({"sum": buffer}, note.model_dump_json()).rewrite(self._file)
         self._note = note
         self._release(step, site, len(buffer))
         for file in self._record.live.glob("state-*"):

@@ -2,19 +2,21 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import structlog
 
 from wardround.errors import UnavailableError, WardroundError
 from wardround.federation.charter import STUDY_ID
+from wardround.federation.spares import keep_freed_chunks
 from wardround.rpc.status import error_from
 from wardround.rpc.v1 import federation_pb2 as pb
 from wardround_trainer import metrics
 from wardround_trainer.folder import SiteFolder
-from wardround_trainer.follower import Follower
+from wardround_trainer.follower import Follower, Workshop
 from wardround_trainer.hub import Hub
 from wardround_trainer.party import MakeWork
 from wardround_trainer.record import Record
@@ -26,23 +28,26 @@ POLL = 0.25
 MAX_PAUSE = 5
 
 
-async def train(folders: Sequence[SiteFolder], make_work: MakeWork) -> None:
-    """Runs until it is cancelled, as the folders' only trainer. Sites take turns, since each would use every core."""
+async def train(folders: Sequence[SiteFolder], make_work: MakeWork, elsewhere: Callable[[], str] | None = None) -> None:
+    """Runs until it is cancelled, as the folders' only trainer. Sites take turns, since each would use every core.
+
+    With `elsewhere`, it hears offers but leaves the work to another trainer. It says what is in the way, if anything.
+    """
+    keep_freed_chunks()
     computer = ThreadPoolExecutor(1, "compute")
     try:
-        await asyncio.gather(*(Site(folder, make_work, computer).run() for folder in folders))
+        await asyncio.gather(*(Site(folder, Workshop(make_work, computer, elsewhere)).run() for folder in folders))
     finally:
         computer.shutdown(wait=False, cancel_futures=True)
 
 
 class Site:
-    def __init__(self, folder: SiteFolder, make_work: MakeWork, computer: Executor) -> None:
+    def __init__(self, folder: SiteFolder, workshop: Workshop) -> None:
         self._folder, self._name = folder, folder.credentials().identity.name
-        self._follow: Callable[[Record], Follower] = lambda record: Follower(
-            folder, record, self._current, make_work, computer
-        )
+        self._follow: Callable[[Record], Follower] = lambda record: Follower(folder, record, self._current, workshop)
         self._followers: dict[str, Follower] = {}
         self._hub: Hub | None = None
+        self._link: asyncio.Task[None] | None = None
         self._pause, self._trouble = 0.0, ""
 
     def _current(self) -> Hub:
@@ -58,30 +63,41 @@ class Site:
                 follower.stop()
 
     async def _connect(self) -> None:
-        """Each try reads the credentials again, so a renewed certificate or a new proxy needs no restart."""
         while True:
-            credentials = self._folder.credentials()
-            self._hub = hub = Hub(credentials, self._folder.settings().proxy)
+            self._link = link = asyncio.create_task(self._attend())
             try:
-                records = self._folder.records()
-                believed_open = [each.folder.name for each in records if each.news().state in ("gathering", "running")]
-                async for order in hub.attend(believed_open, self._welcomed):
-                    await self._hear(order)
-            except (grpc.RpcError, WardroundError, OSError) as failure:
-                error = (
-                    error_from(failure, f"the hub at {credentials.address}")
-                    if isinstance(failure, grpc.RpcError)
-                    else failure
-                )
-                if str(error) != self._trouble:
-                    log.warning("not connected; trying again", site=self._name, cause=str(error))
-                    self._trouble = str(error)
+                await asyncio.wait([link])
             finally:
-                self._hub = None
-                metrics.CONNECTED.labels(self._name).set(0)
-                await hub.close()
+                link.cancel()
+            if not link.cancelled():
+                link.result()
             self._pause = min(self._pause * 1.5 + 0.05, MAX_PAUSE)
             await asyncio.sleep(self._pause)
+
+    async def _attend(self) -> None:
+        credentials = self._folder.credentials()
+        metrics.EXPIRES.labels(self._name).set(credentials.expires)
+        self._hub = hub = Hub(credentials, self._folder.settings().proxy)
+        try:
+            records = self._folder.records()
+            believed_open = [each.folder.name for each in records if each.news().state in ("gathering", "running")]
+            async for order in hub.attend(believed_open, self._welcomed):
+                await self._hear(order)
+        except (grpc.RpcError, WardroundError, OSError) as failure:
+            cause = str(
+                error_from(failure, f"the hub at {credentials.address}")
+                if isinstance(failure, grpc.RpcError)
+                else failure
+            )
+            if credentials.expires < time.time():
+                cause = "this site's certificate has expired; get a new token, and run: wardround site join --again"
+            if cause != self._trouble:
+                log.warning("not connected; trying again", site=self._name, cause=cause)
+                self._trouble = cause
+        finally:
+            self._hub = None
+            metrics.CONNECTED.labels(self._name).set(0)
+            await hub.close()
 
     def _welcomed(self) -> None:
         self._pause, self._trouble = 0, ""
@@ -107,12 +123,13 @@ class Site:
         follower.hear(order)
 
     async def _watch_settings(self) -> None:
-        seen = self._folder.stamp()
-        expires = metrics.EXPIRES.labels(self._name)
-        expires.set_function(lambda: self._folder.credentials().expires)
+        seen, issued = self._folder.stamp(), self._folder.credentials_file.stat().st_mtime_ns
         while True:
             await asyncio.sleep(POLL)
             before, seen = seen, self._folder.stamp()
+            # A connection keeps the certificate that it began with, and the hub stops accepting that one.
+            if issued != (issued := self._folder.credentials_file.stat().st_mtime_ns) and self._link:
+                self._link.cancel()
             for study, follower in list(self._followers.items()):
                 if follower.task.done():
                     self._followers.pop(study).task.result()

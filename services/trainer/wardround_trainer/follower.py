@@ -6,14 +6,13 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import Executor
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import grpc
 import structlog
 
 from wardround.arrays import Array
 from wardround.errors import DatasetError, ForbiddenError, UnavailableError, WardroundError
-from wardround.federation import wire
 from wardround.federation.charter import Step
 from wardround.federation.fixed import ALIGN, MAX_BYTES, Layout, RangeError
 from wardround.federation.masks import Mask
@@ -39,13 +38,17 @@ class OvertakenError(Exception):
     """The work in hand is no longer wanted."""
 
 
+class Workshop(NamedTuple):
+    make_work: MakeWork
+    computer: Executor
+    """Runs one job at a time, for all the sites of this process."""
+    elsewhere: Callable[[], str] | None = None
+
+
 class Follower:
-    def __init__(
-        self, folder: SiteFolder, record: Record, hub: Callable[[], Hub], make_work: MakeWork, computer: Executor
-    ) -> None:
-        """`computer` runs one job at a time, for all the sites of this process."""
-        self.record, self._folder, self._hub, self._computer = record, folder, hub, computer
-        self._party, self._study = Party(folder, record, make_work), record.folder.name
+    def __init__(self, folder: SiteFolder, record: Record, hub: Callable[[], Hub], workshop: Workshop) -> None:
+        self.record, self._folder, self._hub, self._workshop = record, folder, hub, workshop
+        self._party, self._study = Party(folder, record, workshop.make_work), record.folder.name
         self._order, self._roster = pb.Order(), list[pb.Joining]()
         self._download: Download | None = None
         self._standing = record.standing()
@@ -103,9 +106,9 @@ class Follower:
                 self.record.save_standing(standing)
                 self._standing = standing
             if not standing.reason:
-                return None
+                return RETRY_LINK if self._workshop.elsewhere else None
             await self._tell(standing.reason, ticket=b"" if standing.reason == "withdrawn" else place.ticket)
-            return RETRY_FAULT
+            return RETRY_LINK if self._workshop.elsewhere else RETRY_FAULT
         except OvertakenError:
             return 0
         except asyncio.CancelledError:  # also how gRPC ends a call when its channel is closed
@@ -154,6 +157,10 @@ class Follower:
         self._party.check()
         if consent or not order.WhichOneof("need"):
             return Standing(reason=consent)
+        if self._workshop.elsewhere:
+            if obstacle := self._workshop.elsewhere():
+                raise SiteError("work", obstacle)
+            return Standing()
         if order.HasField("join"):
             joining = await self._off_loop(
                 order, lambda advance: self._party.join(lambda done, total: advance(done / max(total, 1)))
@@ -177,16 +184,14 @@ class Follower:
     async def _contribute(self, order: pb.Order) -> None:
         party, asked = self._party, order.contribute
         step, digest = party.read_step(asked.step)
-        if not 0 < asked.chunk_bytes <= wire.MAX_CHUNK or (asked.chunk_bytes | asked.place.offset) % ALIGN:
-            raise SiteError("version", "the hub asked for chunks that this version of Wardround cannot send")
+        if asked.place.offset % ALIGN:
+            raise SiteError("version", "the hub asked to resume an upload in the middle of a block")
         if party.answers.holds(step, digest):
             buffer = await asyncio.to_thread(party.answers.replay, step, party.site)
         else:
             buffer = await self._answer(order, step, digest)
         mask = Mask(Layout(step.slots), party.seeds(step, digest), asked.place.offset)
-        await self._hub().upload(
-            asked.place, buffer, mask, asked.chunk_bytes, lambda: self._check_wanted(order, sending=True)
-        )
+        await self._hub().upload(asked.place, buffer, mask, lambda: self._check_wanted(order, sending=True))
 
     async def _answer(self, order: pb.Order, step: Step, digest: bytes) -> Array:
         party, asked = self._party, order.contribute
@@ -201,6 +206,7 @@ class Follower:
                 order, lambda advance: party.compute(step, inputs, asked.counted, advance)
             )
         inputs.clear()
+        self._check_wanted(order)
         await asyncio.to_thread(party.answers.keep, step, digest, buffer, state, asked.counted, party.site)
         return buffer
 
@@ -229,7 +235,7 @@ class Follower:
                     await self._tell("computing" if ticket else "offered", done, ticket)
 
         # Reading a dataset must not wait behind another study's training.
-        executor = None if order.HasField("join") else self._computer
+        executor = None if order.HasField("join") else self._workshop.computer
         reporting = asyncio.create_task(report())
         try:
             return await asyncio.get_running_loop().run_in_executor(executor, job, advance)

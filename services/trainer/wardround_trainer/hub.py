@@ -1,6 +1,8 @@
 """A site's calls to the aggregator. It only ever dials out."""
 
+import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import suppress
 
 import grpc
 import numpy as np
@@ -9,6 +11,7 @@ from wardround.arrays import Array
 from wardround.errors import InputError, UnavailableError
 from wardround.federation import wire
 from wardround.federation.masks import Mask
+from wardround.federation.spares import spare_bytes
 from wardround.rpc import tls
 from wardround.rpc.identity import Credentials
 from wardround.rpc.v1 import federation_pb2 as pb
@@ -22,7 +25,7 @@ class Download:
 
     def __init__(self, order: pb.Contribute) -> None:
         self.ticket, self.have = order.place.ticket, len(order.inputs)
-        self.buffer = np.empty(order.input_bytes, np.uint8)
+        self.buffer = spare_bytes(order.input_bytes)
         self.buffer[: self.have] = np.frombuffer(order.inputs, np.uint8)
 
 
@@ -70,26 +73,26 @@ class Hub:
         if download.have < len(download.buffer):
             raise UnavailableError("the hub sent less than it announced")
 
-    async def upload(self, place: pb.Place, buffer: Array, mask: Mask, chunk: int, allowed: Callable[[], None]) -> None:
+    async def upload(self, place: pb.Place, buffer: Array, mask: Mask, allowed: Callable[[], None]) -> None:
         """Send from `place.offset` on, masking each chunk as it goes. `allowed` raises to stop."""
-        sent, scratch = metrics.BYTES.labels(self._site, "sent"), np.empty(min(chunk, len(buffer)), np.uint8)
+        sent, scratch = metrics.BYTES.labels(self._site, "sent"), np.empty(min(wire.CHUNK, len(buffer)), np.uint8)
 
         def masked(start: int) -> Sequence[memoryview]:
             allowed()
-            piece = buffer[start : start + chunk]
+            piece = buffer[start : start + wire.CHUNK]
             sent.inc(len(piece))
             return [mask.applied(piece, scratch).data]
 
-        if not place.offset and len(buffer) <= min(wire.INLINE, chunk):
+        if not place.offset and len(buffer) <= wire.INLINE:
             await self.tell(pb.Reply(place=place, contribution=b"".join(masked(0))))
             return
         call = self._upload(metadata=((wire.PLACE, place.SerializeToString()),))
         try:
-            for start in range(place.offset, len(buffer), chunk):
-                if call.done():
-                    break
-                await call.write(wire.frame(masked(start)))
-            await call.done_writing()
+            await call.initial_metadata()
+            with suppress(asyncio.InvalidStateError):  # the hub has ended the call, and its status says why
+                for start in range(place.offset, len(buffer), wire.CHUNK):
+                    await call.write(wire.frame(masked(start)))
+                await call.done_writing()
             await call
         finally:
             call.cancel()

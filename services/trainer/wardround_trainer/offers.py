@@ -92,7 +92,7 @@ def _overlaps(folder: SiteFolder, charter: Charter) -> list[str]:
         earlier = _readable(record)
         if earlier and earlier.study.dataset == charter.study.dataset and not charter.study.privacy:
             others = sorted(earlier.members.keys() ^ charter.members.keys())
-            if 0 < len(others) < folder.settings().policy.min_sites and record.releases.read():
+            if 0 < len(others) < max(3, folder.settings().policy.min_sites) and record.releases.read():
                 lines.append(
                     f"Note: {earlier.id} used this dataset with the same sites but for {', '.join(others)}. "
                     "By subtracting one study's totals from the other's, the hub could learn about those sites alone."

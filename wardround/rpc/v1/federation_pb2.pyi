@@ -131,7 +131,6 @@ class Contribute(_message.Message):
     INPUT_BYTES_FIELD_NUMBER: _builtins.int
     INPUTS_FIELD_NUMBER: _builtins.int
     COUNTED_FIELD_NUMBER: _builtins.int
-    CHUNK_BYTES_FIELD_NUMBER: _builtins.int
     step: _builtins.str
     """JSON."""
     input_bytes: _builtins.int
@@ -139,7 +138,6 @@ class Contribute(_message.Message):
     """Small inputs come with the order."""
     counted: _builtins.str
     """The last step in which this site's contribution counted."""
-    chunk_bytes: _builtins.int
     @_builtins.property
     def place(self) -> Global___Place:
         """Names this opening of the step. `offset` is how much of the site's contribution the hub has."""
@@ -152,11 +150,10 @@ class Contribute(_message.Message):
         input_bytes: _builtins.int = ...,
         inputs: _builtins.bytes = ...,
         counted: _builtins.str = ...,
-        chunk_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["place", b"place"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk_bytes", b"chunk_bytes", "counted", b"counted", "input_bytes", b"input_bytes", "inputs", b"inputs", "place", b"place", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counted", b"counted", "input_bytes", b"input_bytes", "inputs", b"inputs", "place", b"place", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -83,6 +83,7 @@ class FederationServicer:
 
     def Upload(self, request_iterator, context):
         """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has.
+        The site sends once it has the hub's initial metadata, which says that its turn has come.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

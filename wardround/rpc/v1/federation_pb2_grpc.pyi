@@ -39,7 +39,9 @@ class FederationStub:
     Download: _grpc.UnaryStreamMultiCallable[_federation_pb2.Place, _federation_pb2.Chunk]
     """A step's inputs, from an offset on."""
     Upload: _grpc.StreamUnaryMultiCallable[_federation_pb2.Chunk, _federation_pb2.Noted]
-    """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has."""
+    """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has.
+    The site sends once it has the hub's initial metadata, which says that its turn has come.
+    """
 
 @_typing.type_check_only
 class FederationAsyncStub(FederationStub):
@@ -52,7 +54,9 @@ class FederationAsyncStub(FederationStub):
     Download: _aio.UnaryStreamMultiCallable[_federation_pb2.Place, _federation_pb2.Chunk]  # type: ignore[assignment]
     """A step's inputs, from an offset on."""
     Upload: _aio.StreamUnaryMultiCallable[_federation_pb2.Chunk, _federation_pb2.Noted]  # type: ignore[assignment]
-    """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has."""
+    """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has.
+    The site sends once it has the hub's initial metadata, which says that its turn has come.
+    """
 
 class FederationServicer(metaclass=_abc_1.ABCMeta):
     """Only sites call this, so a site needs no inbound route. Every call is safe to repeat."""
@@ -86,7 +90,9 @@ class FederationServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_federation_pb2.Chunk],
         context: _ServicerContext,
     ) -> _typing.Union[_federation_pb2.Noted, _abc.Awaitable[_federation_pb2.Noted]]:
-        """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has."""
+        """A contribution. The call's "place-bin" metadata is a Place; the hub skips whatever it already has.
+        The site sends once it has the hub's initial metadata, which says that its turn has come.
+        """
 
 def add_FederationServicer_to_server(servicer: FederationServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
 
