@@ -201,3 +201,11 @@ def test_kermanys_test_split_stays_whole():
     dataset = load_dataset(Path(DATA, "pneumonia"), study.input, study.labels, study.reading, study.population)
     assert Counter(case.labels for case in dataset.cases if case.split == "test") == {(0,): 234, (1,): 390}
     assert not dataset.left_out
+
+
+def test_a_folder_with_the_sites_own_word_for_a_class_is_mapped_or_ignored(load):
+    files = {"normal/a.png": 0, "Sick/b.png": 1}
+    with pytest.raises(DatasetError, match=r"no case of pneumonia.*'Sick'"):
+        load(files)
+    assert load(files, merge={"pneumonia": ["sick"]})[0]["Sick/b.png"].labels == (1,)
+    assert list(load(files, ignore=["sick"])[0]) == ["normal/a.png"]

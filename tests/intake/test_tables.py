@@ -86,6 +86,7 @@ def test_each_way_to_save_a_table_gives_the_clean_files_cases(load, form):
     [
         (GERMAN.replace("1234,5", "7"), "row 3: the mark in '1,125' could be", {"decimal": "comma"}),
         (text(delimiter="\t").encode("utf-16"), "UTF-16", {"encoding": "utf-16"}),
+        (workbook([ROWS[0], [63, "1.234", "male", "yes"], *ROWS[2:]]), "row 2: the mark", {"decimal": "comma"}),
         (workbook(ROWS, ROWS[:2]), "sheets S0, S1 all fit", {"sheet": "S0"}),
         (text(ROWS[1:]), "no header", {"columns": ROWS[0]}),
         (text().replace("dose", "Dose (mg)"), "if it is 'Dose \\(mg\\)'", {"rename": {"dose": "dose (mg)"}}),
@@ -196,3 +197,9 @@ def test_rows_for_the_api_have_the_files_decimal_mark_settled(tmp_path):
         "t.csv, row 3",
         {"age": 41, "dose": 1.125, "sex": "female"},
     )
+
+
+def test_a_sites_own_word_for_a_class_stops_it_unless_it_is_meant_to_be_left_out(load):
+    with pytest.raises(LabelsError, match=r"no case of yes.*row 2: the label 'LOW'"):
+        load(text().replace("yes", "LOW"))
+    assert len(load(text().replace("yes", "LOW"), ignore=["low"]).cases) == 2

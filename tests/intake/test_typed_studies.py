@@ -88,7 +88,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("# Müller\n".encode("cp1252") + STUDY.encode(), "not UTF-8"),
         (BOMB, "expands"),
         ("a: &a [*a]", "expands"),
-        ("a: " + "[" * 5000, "nested too deeply"),
+        ("a: " + "[\n " * 5000, "nested too deeply"),
         ("#" * 2_000_000, "limit"),
     ],
     ids=range(8),

@@ -115,11 +115,13 @@ class Findings:
     cases: Cases = field(default_factory=Cases)
     left_out: list[LeftOut] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    unknown_labels: int = 0
+    unknown_label: LeftOut | None = None
+    """The first case whose label is not one of the study's."""
 
     def leave(self, name: str, reason: str | Exception) -> None:
-        self.unknown_labels += isinstance(reason, UnknownLabelError)
         self.left_out.append(LeftOut(name, sys.intern(str(reason))))
+        if isinstance(reason, UnknownLabelError):
+            self.unknown_label = self.unknown_label or self.left_out[-1]
 
 
 @dataclass(frozen=True)

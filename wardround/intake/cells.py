@@ -30,7 +30,8 @@ _WRITTEN = {
     "point": re.compile(_NUMBER.format(mark=r"\.", group="[, '\u2019]"), re.ASCII),
     "comma": re.compile(_NUMBER.format(mark=",", group="[. '\u2019]"), re.ASCII),
 }
-_CLEAR = re.compile(r"-?\d{1,20}(?:\.(?:\d\d?|\d{4,30}))?|-?0\.\d+", re.ASCII)
+_COMMON = re.compile(r"(-?[1-9]\d{0,2}[.,]\d{3})|-?\d{1,20}(?:[.,]\d{1,30})?", re.ASCII)
+"""Most cells, which need no folding. The group is the one form whose mark is in doubt."""
 _PLAIN = {"point": str.maketrans("", "", ", '\u2019"), "comma": str.maketrans(",", ".", ". '\u2019")}
 
 
@@ -61,8 +62,9 @@ def point_only(text: str) -> str:
 
 def number(text: str, settle: Callable[[str], str] = point_only) -> float | None:
     """Yes is 1 and no is 0. `settle` names the decimal mark when the text alone does not."""
-    if _CLEAR.fullmatch(text):
-        return float(text)
+    if common := _COMMON.fullmatch(text):
+        thousands = common[1] and settle(text) != ("point" if "." in text else "comma")
+        return float(re.sub("[.,]", "", text) if thousands else text.replace(",", "."))
     if any(letter.isnumeric() and not letter.isdecimal() for letter in text):
         return None  # Folding would turn ten squared into 102.
     folded = fold(text)

@@ -55,12 +55,20 @@ def load_dataset(
     else:
         found = table_cases(path, intake, reader, reading, population, advance)
     separate_splits(found, path if path.is_dir() else path.parent)
+    present = {index for classes in set(found.cases.columns["labels"]) for index in classes}
+    absent = " or ".join(name for index, name in enumerate(labels.classes) if index not in present)
+    if absent and found.unknown_label and not labels.multi:
+        # Most likely the site has its own word for that class, and must not join with the others alone.
+        raise LabelsError(
+            f"{path} has no case of {absent}, and other labels ({': '.join(found.unknown_label)}). "
+            "Map them to classes with reading.merge, or list them in reading.ignore"
+        )
     if not found.cases:
         raise _nothing_left(path, found)
-    if labels.multi and reader.unknown and not any(found.cases.columns["labels"]):
+    if labels.multi and reader.unknown and not present:
         local = ", ".join(sorted(reader.unknown)[:10])
         raise LabelsError(f"{path}: no label ({local}) is one of {', '.join(labels.classes)}; see reading.merge")
-    return Dataset(found.cases, found.left_out, found.warnings + _doubts(found, reader, population))
+    return Dataset(found.cases, found.left_out, found.warnings + _doubts(found, absent, reader, population))
 
 
 def _nothing_left(path: Path, found: Findings) -> DatasetError:
@@ -69,16 +77,13 @@ def _nothing_left(path: Path, found: Findings) -> DatasetError:
     reasons = Counter(reason for _, reason in found.left_out).most_common(3)
     examples = {reason: name for name, reason in reversed(found.left_out)}
     told = "; ".join(f"{reason} ({count}, such as {examples[reason]})" for reason, count in reasons)
-    if 2 * found.unknown_labels > len(found.left_out):
-        return LabelsError(f"{path} has no usable case: {told}. Map local labels to classes with reading.merge")
     return DatasetError(f"{path} has no usable case: {told}")
 
 
-def _doubts(found: Findings, reader: LabelReader, population: Population) -> list[str]:
+def _doubts(found: Findings, absent: str, reader: LabelReader, population: Population) -> list[str]:
     columns, doubts = found.cases.columns, []
-    present = {index for labels in set(columns["labels"]) for index in labels}
-    if absent := [name for index, name in enumerate(reader.labels.classes) if index not in present]:
-        doubts.append(f"No case is {' or '.join(absent)}. A study needs each class at one site at least.")
+    if absent:
+        doubts.append(f"No case is {absent}. A study needs each class at one site at least.")
     if reader.unknown:
         doubts.append(f"The study has no class for {', '.join(sorted(reader.unknown))}. Those labels are not used.")
     if len(found.left_out) > len(found.cases) / 9:

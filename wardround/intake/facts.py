@@ -17,6 +17,7 @@ from wardround.study.reading import Reading
 LABEL_NAMES = ("label", "labels", "class", "diagnosis", "dx", "finding labels", "finding", "target", "outcome")
 PATIENT_NAMES = ("patient id", "patient", "subject id", "participant id", "mrn", "lesion id")
 NO_FINDING = {"nofinding", "nofindings", "none", "normal", "healthy", "negative", ""}
+IGNORED = "its label is in reading.ignore"
 SPLITS: dict[str, SplitName] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= {"val": "val", "valid": "val", "validation": "val", "validate": "val"}
 
@@ -55,12 +56,18 @@ class LabelReader:
                 if merged.setdefault(spelling, index) != index:
                     raise LabelsError(f"reading.merge gives {spelling!r} to two classes")
         self._merged, self._own = Vocabulary(merged), classes
+        self._ignored = Vocabulary(dict.fromkeys(reading.ignore, True))
+
+    def ignores(self, text: str) -> bool:
+        return bool(self._ignored.find(text))
 
     def find(self, text: str) -> int | None:
         index = self._merged.find(text)
         return self._own.find(text) if index is None else index
 
     def cell(self, text: str) -> tuple[int, ...]:
+        if any(map(self.ignores, text.split("|"))):
+            raise InputError(IGNORED)
         if (index := self.find(text)) is not None:
             return (index,)
         if fold(text) in MISSING and not (self.labels.multi and fold(text) in NO_FINDING):

@@ -2,13 +2,23 @@
 
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 from wardround.errors import DatasetError, InputError
 from wardround.intake.cases import Advance, Case, ColumnsError, Findings, LabelsError, UnknownLabelError
 from wardround.intake.cells import fold_name, quoted
 from wardround.intake.copies import settle_copies
-from wardround.intake.facts import NO_FINDING, PATIENT_NAMES, FactReader, Facts, LabelReader, split_named, usual_names
+from wardround.intake.facts import (
+    IGNORED,
+    NO_FINDING,
+    PATIENT_NAMES,
+    FactReader,
+    Facts,
+    LabelReader,
+    split_named,
+    usual_names,
+)
 from wardround.intake.formats import READABLE
 from wardround.intake.inspection import inspect_all
 from wardround.intake.label_tables import IMAGE_NAMES, ImageIndex, Record, image_column, records
@@ -46,16 +56,18 @@ def image_cases(
         sources.read(tables, None)
 
     unlabelled = "no row of the table labels it"
-    wanted = []
+    wanted, ignored = [], cache(labels.ignores)
     for image in images:
         record, above = sources.by_image.get(image), image.rpartition("/")[0]
         if isinstance(record, InputError):
             found.leave(image, record)
         elif sources.labelled and record is None and not sources.by_patient:
             found.leave(image, unlabelled)
+        elif not sources.labelled and any(map(ignored, above.split("/"))):
+            found.leave(image, IGNORED)
         elif not sources.labelled and folders[above].labels is None:
             reason = f"its folder {quoted(above or '.')} is not one of {', '.join(labels.labels.classes)}"
-            found.leave(image, UnknownLabelError(reason))
+            found.leave(image, UnknownLabelError(reason) if above else reason)
         else:
             wanted.append(image)
 

@@ -42,13 +42,10 @@ def block_side(size: tuple[int, int], fit: Fit) -> int:
     return 8 if room >= 8 else 4 if room >= 4 else 2 if room >= 2 else 1
 
 
-def resample(
-    image: Image.Image, fit: Fit, size: tuple[int, int] | None = None, done: int = 1, shift: float = 0
-) -> Pixels:
+def resample(image: Image.Image, fit: Fit, size: tuple[int, int] | None = None, done: int = 1) -> Pixels:
     """Averages blocks, then resizes. A JPEG decoder can do the first step itself, so all formats agree.
 
-    If a decoder has shrunk the picture already, `size` is its full size and `done` is by how much. `shift` is
-    how far before the middle of its block each sample lies, in full-size pixels.
+    If a decoder has shrunk the picture already, `size` is its full size and `done` is by how much.
     """
     size = size or image.size
     height, width, channels = fit(size)
@@ -63,8 +60,7 @@ def resample(
     side = block_side(size, fit)
     blocks = image.reduce(side // done) if side > done else image
     # The last blocks may lie partly outside the picture.
-    right, bottom = min((size[0] + shift) / side, blocks.width), min((size[1] + shift) / side, blocks.height)
-    small = blocks.resize((width, height), Image.Resampling.BILINEAR, (shift / side, shift / side, right, bottom))
+    small = blocks.resize((width, height), Image.Resampling.BILINEAR, (0, 0, size[0] / side, size[1] / side))
     pixels = np.frombuffer(small.tobytes(), np.uint8).reshape(height, width, -1)
     return pixels if pixels.shape[2] == channels else pixels.repeat(channels, axis=2)
 

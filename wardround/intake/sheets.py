@@ -111,7 +111,7 @@ def _workbook(path: Path, reading: Reading) -> list[Sheet]:
             for number, cells in enumerate(book[name].iter_rows(values_only=True), 1):
                 if number > MAX_ROWS_IN_SHEET:
                     raise ValueError("it has more rows than a sheet can")
-                yield number, ["" if cell is None else str(cell) for cell in cells], number / height
+                yield number, list(map(_text, cells)), number / height
         except Exception as error:
             raise DatasetError(f"{damaged} ({error})") from error
 
@@ -123,3 +123,9 @@ def _workbook(path: Path, reading: Reading) -> list[Sheet]:
     if not sheets:
         raise DatasetError(f"{path.name} has no sheet {reading.sheet!r}; it has {', '.join(book.sheetnames)}")
     return sheets
+
+
+def _text(cell: object) -> str:
+    """A number never looks like `1.234`, whose point could be a thousands mark. Text that does stays doubtful."""
+    text = "" if cell is None else str(cell)
+    return f"{text}0" if isinstance(cell, float) and text[-4:-3] == "." else text

@@ -90,9 +90,9 @@ class Table:
         """The decimal mark of a number such as `1.234` or `1,234`, which the table's other numbers must show."""
         if self._reading.decimal:
             return self._reading.decimal
-        if self._sheet.separator is None and "." in text:
-            return "point"  # A workbook holds numbers, not their spelling.
-        marks = self._marks or ({"point"} if self._sheet.separator == "," and "." in text else set())
+        # A workbook's real numbers say nothing about how its text was typed.
+        shown = self._marks if self._sheet.separator else set()
+        marks = shown or ({"point"} if self._sheet.separator == "," and "." in text else set())
         if len(marks) != 1:
             row = next(number for number, cells in self.rows() if text in map(fold, cells))
             raise DatasetError(

@@ -259,6 +259,7 @@ def _distinct(texts: Iterable[str]) -> list[str]:
 
 def _labels(texts: Iterable[str], reading: Reading, notes: list[str]) -> dict[str, Any]:
     texts = [text for text in texts if fold(text) not in MISSING - {"none"}]
+    texts = [text for text in texts if fold(text) not in map(fold, reading.ignore)]
     multi = any("|" in text for text in texts)
     merged = cells.Vocabulary({local: name for name, spellings in reading.merge.items() for local in spellings})
     parts = (part.strip() for text in texts for part in text.split("|"))

@@ -13,6 +13,8 @@ class Reading(Document):
     label_column: str | None = None
     merge: dict[str, tuple[str, ...]] = {}
     """A study's class, and the local labels that count as it."""
+    ignore: tuple[str, ...] = ()
+    """Local labels whose cases are meant to be left out."""
     image_column: str | None = None
     patient_column: str | None = None
     patient_pattern: str | None = None

@@ -190,6 +190,8 @@ def _plainly(error: ErrorDetails) -> str:
     match error["type"]:
         case _ if error["input"] is None:
             return "is empty; if it is the word null, put it in quotes"
+        case "union_tag_invalid":
+            return f"{error['ctx']['discriminator']} should be one of {error['ctx']['expected_tags']}"
         case "tuple_type" | "list_type":
             return "should be a list, such as [a, b]"
         case "model_type" | "dict_type" | "model_attributes_type":

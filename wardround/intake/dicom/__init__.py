@@ -10,4 +10,4 @@ def read_dicom(data: bytes, fit: Fit) -> Picture:
     header = parse(data)
     size = header.Columns, header.Rows
     frame = decode_frame(header, block_side(size, fit))
-    return Picture(resample(render(header, frame), fit, size, frame.shrunk, frame.shift), subject(header))
+    return Picture(resample(render(header, frame), fit, size, frame.shrunk), subject(header))

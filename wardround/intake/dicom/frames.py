@@ -1,12 +1,10 @@
 """Decodes a DICOM file's one frame to its stored samples, in any usual transfer syntax."""
 
-import io
 import struct
 from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
-from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels.utils import pixel_array
@@ -26,8 +24,6 @@ class Frame(NamedTuple):
     rgb: bool = False
     """Whether the decoder has turned the colours to RGB, whatever the header calls them."""
     shrunk: int = 1
-    shift: float = 0
-    """A wavelet's sample lies on its block's first pixel, not in its middle."""
 
 
 def decode_frame(header: Dataset, shrink: int) -> Frame:
@@ -50,7 +46,7 @@ def decode_frame(header: Dataset, shrink: int) -> Frame:
     # Averaging comes after the palette or the sign, so only plain grey can be shrunk first.
     plain = header.PhotometricInterpretation.startswith("MONOCHROME") and "PixelPaddingValue" not in header
     shrink = shrink if plain and not header.PixelRepresentation else 1
-    return _jpeg(data, header, shrink) if data.startswith(b"\xff\xd8") else _jpeg2000(data, header, shrink)
+    return _jpeg(data, header, shrink) if data.startswith(b"\xff\xd8") else _jpeg2000(data, header)
 
 
 def _check_layout(header: Dataset, columns: int, rows: int, samples: int) -> None:
@@ -107,25 +103,12 @@ def _jpeg(data: bytes, header: Dataset, shrink: int) -> Frame:
     return Frame(imagecodecs.jpeg8_decode(data, colorspace=stated, outcolorspace="RGB"), rgb=True)
 
 
-def _jpeg2000(data: bytes, header: Dataset, shrink: int) -> Frame:
+def _jpeg2000(data: bytes, header: Dataset) -> Frame:
     start = data.index(b"\xff\x4f\xff\x51")
-    right, bottom, left, top, tile_width, tile_height, _, _, samples, depth = struct.unpack_from(
-        ">8IHB", data, start + 8
-    )
+    right, bottom, left, top, tile_width, tile_height, _, _, samples = struct.unpack_from(">8IH", data, start + 8)
     _check_layout(header, right - left, bottom - top, samples)
     if min(tile_width, tile_height) < min(32, header.Rows, header.Columns):
         raise InputError("the DICOM file is damaged: its JPEG 2000 image is cut into tiny tiles")
-    levels = data[data.index(b"\xff\x52\x00", start + 42) + 9]
-    # Half the resolution is a quarter of the work. Further down, the wavelet strays from the mean of a block.
-    if shrink >= 4 and levels and depth < 16 and not (left or top) and _lossy(header):
-        image = Jpeg2KImageFile(io.BytesIO(data[start:]))
-        image.reduce = 1
-        image.load()
-        halved = np.asarray(image)
-        return Frame(halved >> (8 * halved.itemsize - depth - 1), shrunk=2, shift=0.5)  # Pillow fills 8 or 16 bits.
+    # A lower resolution would be far quicker, but a wavelet is not a mean of blocks, and the answer would change.
     decoded = imagecodecs.jpeg2k_decode(data[start:], numthreads=min(usable_cores(), 4))
     return Frame(decoded, rgb=header.PhotometricInterpretation in ("YBR_RCT", "YBR_ICT"))
-
-
-def _lossy(header: Dataset) -> bool:
-    return bool(header.file_meta.TransferSyntaxUID == uid.JPEG2000)
