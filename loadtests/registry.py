@@ -25,7 +25,7 @@ from wardround_cli import local
 
 
 def changes(home: Path, options: argparse.Namespace) -> dict[str, object]:
-    """Each promotion is of a version that the replica has never held, so it is fetched, verified and loaded."""
+    """Promotions take five versions in turn. Each is fetched the first time, and verified and loaded every time."""
     bundle, files = unpack(options.bundle), [file.read_bytes() for file in list_images(options.images)[:100]]
     model, answers, done, numbers = bundle.manifest.model, [], threading.Event(), count()
 
@@ -41,7 +41,7 @@ def changes(home: Path, options: argparse.Namespace) -> dict[str, object]:
                 answers.append((start, time.perf_counter() - start, version))
 
     with process(home), local.registry(home) as registry:
-        for _ in range(1 + options.changes // 2):
+        for _ in range(6):
             publish(registry, model, bundle)
         registry.promote(model, 1)
         with serve(home, "--no-access-log") as replica:
@@ -56,7 +56,7 @@ def changes(home: Path, options: argparse.Namespace) -> dict[str, object]:
                 changing, delays = time.perf_counter(), []
                 for change in range(options.changes):
                     start = time.perf_counter()
-                    made = registry.rollback(model) if change % 2 else registry.promote(model, 2 + change // 2)
+                    made = registry.rollback(model) if change % 2 else registry.promote(model, 2 + change // 2 % 5)
                     while answers[-1][2] != made.stable.version and time.perf_counter() < start + 30:
                         time.sleep(0.005)
                     delays.append(time.perf_counter() - start)

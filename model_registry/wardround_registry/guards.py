@@ -25,6 +25,15 @@ def objection(stable: Manifest, stable_digest: str, new: Manifest, new_digest: s
                 f"it scored clearly worse on the same {cases:,} test cases: "
                 f"{lost:,} that only the stable version got right, against {gained:,} that only it did"
             )
+    elif (old := stable.evaluation.test) and (fresh := new.evaluation.test) and old.n == fresh.n:
+        # A model's versions share one split, so test sets of one size are the same cases. Who got which right is not
+        # known, so this takes the two to differ on as many as they could, which makes a loss hardest to show.
+        wrong = old.n * (2 - old.accuracy - fresh.accuracy)
+        if old.n * (old.accuracy - fresh.accuracy) > CLEARLY * math.sqrt(max(1, min(wrong, 2 * old.n - wrong))):
+            return (
+                f"it scored clearly worse on {old.n:,} test cases: "
+                f"accuracy {fresh.accuracy:.3f} against the stable version's {old.accuracy:.3f}"
+            )
     return None
 
 

@@ -59,6 +59,18 @@ def test_promote_refuses_a_clearly_worse_score_but_not_noise(hub):
     assert hub.admin.promote(model, noisy).stable.version == noisy
 
 
+def test_versions_never_scored_side_by_side_are_compared_only_on_test_sets_of_one_size(hub):
+    def version(**scores):
+        test = bundles.table_bundle().manifest.evaluation.test.model_copy(update=scores)
+        return publish(hub.admin, "unpaired", evaluation=Evaluation(test=test)).version
+
+    hub.admin.promote("unpaired", version(n=600, accuracy=0.93))
+    with pytest.raises(RefusedError, match="clearly worse on 600"):
+        hub.admin.promote("unpaired", version(n=600, accuracy=0.85))
+    hub.admin.promote("unpaired", version(n=600, accuracy=0.91))
+    hub.admin.promote("unpaired", version(n=900, accuracy=0.80))
+
+
 def test_promote_refuses_the_version_that_the_stable_one_clearly_beat_but_rollback_does_not(hub):
     model = hub.model(versions=1)
     hub.admin.promote(model, publish(hub.admin, model, evaluation=scored(hub.admin.version(model), 40, 5)).version)
