@@ -140,7 +140,10 @@ def set_password(clinic: Clinic, name: str, password: str, temporary: bool = Fal
 
 def list_accounts(db: Connection) -> dict[int, AnyRow]:
     shown = [column for column in users.c if column is not users.c.password]
-    return {row.id: row for row in db.execute(select(*shown).order_by(users.c.name))}
+    return {
+        row.id: row
+        for row in db.execute(select(*shown, (users.c.password == "").label("program")).order_by(users.c.name))
+    }
 
 
 def _has_administrator(db: Connection) -> bool:

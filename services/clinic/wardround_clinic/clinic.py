@@ -25,6 +25,8 @@ class Clinic:
         self.database = Database(url, Path(__file__).parent / "migrations")
         self.reading, self.writing = self.database.read, self.database.write
         self._on_sqlite = self.database.engine.dialect.name == "sqlite"
+        self.insert: Callable[[Table], Any] = sqlite.insert if self._on_sqlite else postgresql.insert
+        """Makes an insert that can be told what to do on a conflict."""
         if self._on_sqlite:
             # Or what was erased would stay in the file's free pages.
             event.listen(self.database.engine, "connect", lambda db, _: db.execute("PRAGMA secure_delete = ON"))
@@ -43,10 +45,6 @@ class Clinic:
         if self._on_sqlite:
             with closing(self.database.engine.raw_connection()) as db:
                 db.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def insert(self, table: Table) -> Any:
-        """An insert that can be told what to do on a conflict."""
-        return sqlite.insert(table) if self._on_sqlite else postgresql.insert(table)
 
     def patient_folder(self, patient_id: int) -> Path:
         return self.settings.folder / "patients" / str(patient_id)

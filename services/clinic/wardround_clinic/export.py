@@ -76,7 +76,7 @@ def _report_rows(theirs: list[Report]) -> Rows:
 def _vital_rows(db: Connection, patient_id: int) -> Rows:
     yield "time", "sign", "value", "unit", "device"
     query = select(readings, devices.c.name).join(devices, devices.c.id == readings.c.device_id)
-    query = query.where(readings.c.patient_id == patient_id).order_by(readings.c.sign, readings.c.at)
+    query = query.where(readings.c.patient_id == patient_id).order_by(readings.c.at, readings.c.sign)
     for row in db.execute(query.execution_options(yield_per=5000)):
         sign = SIGNS[row.sign]
         yield instant(row.at), row.sign, sign.shown(row.value) if sign.words else row.value, sign.unit, row.name

@@ -4,12 +4,14 @@ A broker confirms a message before it is on disk, so neither direction relies on
 has the clinic's receipt. An alert is retained, and published again on every connection.
 """
 
+import socket
 import ssl
 import threading
 from concurrent.futures import Future
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import orjson
@@ -40,10 +42,15 @@ def connect(url: str, authority: Path | None, name: str = "", session: Propertie
         client.username_pw_set(unquote(parts.username), unquote(parts.password or ""))
     if parts.scheme == "mqtts":
         client.tls_set_context(ssl.create_default_context(cafile=authority))
+    client.on_socket_open = _without_delay
     client.reconnect_delay_set(1, 4)
     port = parts.port or (8883 if parts.scheme == "mqtts" else 1883)
     client.connect_async(parts.hostname or "", port, keepalive=20, clean_start=session is None, properties=session)
     return client
+
+
+def _without_delay(_client: Client, _data: object, opened: Any) -> None:
+    opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
 def _properties(packet: int, **values: int) -> Properties:

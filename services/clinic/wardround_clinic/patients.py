@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Literal
 
 from pydantic import Field, field_validator
-from sqlalchemy import ColumnElement, Connection, and_, insert, select, true, update
+from sqlalchemy import Connection, insert, select, update
 
 from wardround.errors import InputError, NotFoundError, RefusedError
 from wardround_clinic import access
@@ -78,15 +78,16 @@ def patient_numbered(db: Connection, number: str) -> AnyRow | None:
     return db.execute(select(patients).where(patients.c.folded_number == number.casefold())).first()
 
 
-def holds_words(words: str, text: ColumnElement[str]) -> ColumnElement[bool]:
-    """Every word is somewhere in the folded text."""
-    if len(words) > 200 or len(words.split()) > MAX_WORDS:
+def search_words(typed: str) -> list[str]:
+    if len(typed) > 200 or len(typed.split()) > MAX_WORDS:
         raise InputError(f"A search may have up to {MAX_WORDS} words and 200 characters")
-    return and_(true(), *(text.contains(word, autoescape=True) for word in fold(words).split()))
+    # The longest word rules out the most rows.
+    return sorted(set(fold(typed).split()), key=len, reverse=True)
 
 
-def search_patients(words: str) -> AnySelect:
-    return select(patients).where(holds_words(words, patients.c.search)).order_by(patients.c.search)
+def search_patients(typed: str) -> AnySelect:
+    found = (patients.c.search.contains(word, autoescape=True) for word in search_words(typed))
+    return select(patients).where(*found).order_by(patients.c.search)
 
 
 def _day(at: float) -> date:

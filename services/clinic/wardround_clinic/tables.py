@@ -127,10 +127,23 @@ readings = Table(
     "readings",
     metadata,
     _patient(primary_key=True),
-    Column("sign", Text, primary_key=True),
     Column("at", Double, primary_key=True),
+    Column("sign", Text, primary_key=True),
     Column("device_id", Integer, primary_key=True),
     _needed("value", Double),
+    sqlite_with_rowid=False,
+)
+# The readings of each minute in summary, so that a chart costs the same however often a device reports.
+minutes = Table(
+    "minutes",
+    metadata,
+    _patient(primary_key=True),
+    Column("minute", Integer, primary_key=True),
+    Column("sign", Text, primary_key=True),
+    _needed("count", Integer),
+    _needed("total", Double),
+    _needed("low", Double),
+    _needed("high", Double),
     sqlite_with_rowid=False,
 )
 trends = Table("trends", metadata, _patient(primary_key=True), _needed("signs", Text))

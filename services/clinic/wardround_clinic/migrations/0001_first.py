@@ -163,14 +163,27 @@ def upgrade() -> None:
     op.create_index("ix_attachments_device_id", "attachments", ["device_id"])
     op.create_index("ix_attachments_patient_id", "attachments", ["patient_id"])
     op.create_table(
+        "minutes",
+        sa.Column("patient_id", sa.Integer(), nullable=False),
+        sa.Column("minute", sa.Integer(), nullable=False),
+        sa.Column("sign", sa.Text(), nullable=False),
+        sa.Column("count", sa.Integer(), nullable=False),
+        sa.Column("total", sa.Double(), nullable=False),
+        sa.Column("low", sa.Double(), nullable=False),
+        sa.Column("high", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["patient_id"], ["patients.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("patient_id", "minute", "sign"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "readings",
         sa.Column("patient_id", sa.Integer(), nullable=False),
-        sa.Column("sign", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("sign", sa.Text(), nullable=False),
         sa.Column("device_id", sa.Integer(), nullable=False),
         sa.Column("value", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["patient_id"], ["patients.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("patient_id", "sign", "at", "device_id"),
+        sa.PrimaryKeyConstraint("patient_id", "at", "sign", "device_id"),
         sqlite_with_rowid=False,
     )
     op.create_table(

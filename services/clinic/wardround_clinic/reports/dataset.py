@@ -24,7 +24,7 @@ def dataset_name(model: str) -> str:
 
 def confirmed_cases(db: Connection) -> dict[str, int]:
     counts = select(reports.c.model, func.count()).where(REVIEWED).group_by(reports.c.model)
-    return dict(db.execute(counts).tuples().all())
+    return dict(db.execute(counts).all())
 
 
 def write_dataset(clinic: Clinic, model: str) -> tuple[Path, Reading]:

@@ -13,7 +13,7 @@ from wardround.errors import NotFoundError
 from wardround.intake.settings import Intake, Population
 from wardround.study.labels import Labels
 from wardround_clinic.clinic import Clinic
-from wardround_clinic.patients import age, holds_words
+from wardround_clinic.patients import age, search_words
 from wardround_clinic.preferences import Exposure
 from wardround_clinic.tables import AnyRow, AnySelect, contents, patients, reports
 
@@ -118,8 +118,9 @@ def get_report(db: Connection, report_id: int) -> Report:
 def search_reports(words: str = "", state: str = "") -> AnySelect:
     """The ids, newest first."""
     query = select(reports.c.id).order_by(reports.c.id.desc())
-    if words:
-        query = query.join(patients).where(holds_words(words, patients.c.search + " " + reports.c.search))
+    for word in search_words(words):
+        named = select(patients.c.id).where(patients.c.search.contains(word, autoescape=True))
+        query = query.where(reports.c.search.contains(word, autoescape=True) | reports.c.patient_id.in_(named))
     if state == "unreviewed":
         return query.where(reports.c.reviewed.is_(None), reports.c.state.not_in(STATES.keys() - ANSWERED))
     if state == "reviewed":

@@ -4,12 +4,13 @@ So a receipt means that both are on disk, and no crash can leave a reading whose
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, Executable, Table, bindparam, case, select, update
 
 from wardround.errors import UnauthenticatedError
 from wardround_clinic.alerts.baseline import follow
@@ -17,7 +18,7 @@ from wardround_clinic.alerts.rules import vital_concerns
 from wardround_clinic.alerts.worklist import raise_alert
 from wardround_clinic.clinic import Clinic
 from wardround_clinic.patients import news2_scale
-from wardround_clinic.tables import AnyRow, alerts, attachments, devices, patients, readings, trends
+from wardround_clinic.tables import AnyRow, alerts, attachments, devices, minutes, patients, readings, trends
 from wardround_clinic.vitals.devices import end_silence
 from wardround_clinic.vitals.formats import CLOCK_SLACK, Message
 from wardround_clinic.vitals.history import pack_trends, unpack_trends
@@ -48,7 +49,7 @@ class Receipt:
 
 
 class _Placed(NamedTuple):
-    key: tuple[int, str, float, int]
+    key: tuple[int, float, str, int]
     reading: Reading
     wearing: AnyRow
     receipt: Receipt
@@ -70,6 +71,29 @@ _OPEN = select(*alerts.c["patient_id", "rule", "level"]).where(
 _HEARD = update(attachments).where(attachments.c.id.in_(bindparam("ids", expanding=True)))
 
 
+class _Writes(NamedTuple):
+    readings: Executable
+    minutes: Executable
+    trends: Executable
+
+
+@cache
+def _writes(insert: Callable[[Table], Any]) -> _Writes:
+    minute, trend = insert(minutes), insert(trends)
+    old, new = minutes.c, minute.excluded
+    merged = {
+        "count": old["count"] + new["count"],
+        "total": old.total + new.total,
+        "low": case((new.low < old.low, new.low), else_=old.low),
+        "high": case((new.high > old.high, new.high), else_=old.high),
+    }
+    return _Writes(
+        insert(readings).on_conflict_do_nothing().returning(*_KEY),
+        minute.on_conflict_do_update(index_elements=minutes.primary_key.columns, set_=merged),
+        trend.on_conflict_do_update(index_elements=["patient_id"], set_={"signs": trend.excluded.signs}),
+    )
+
+
 def store(clinic: Clinic, arrivals: Sequence[Arrival]) -> list[Receipt | UnauthenticatedError]:
     answers: list[Receipt | UnauthenticatedError] = []
     placed: list[_Placed] = []
@@ -84,8 +108,9 @@ def store(clinic: Clinic, arrivals: Sequence[Arrival]) -> list[Receipt | Unauthe
                 placed += _place(arrival.message, history, receipt)
             else:
                 answers.append(UnauthenticatedError(UNKNOWN_KEY))
-        if placed:
-            _follow(clinic, db, _insert(clinic, db, placed))
+        if new := placed and _insert(clinic, db, placed):
+            _summarise(clinic, db, new)
+            _follow(clinic, db, new)
     return answers
 
 
@@ -105,7 +130,7 @@ def _place(message: Message, history: list[AnyRow], receipt: Receipt) -> list[_P
         elif position in message.subjects and message.subjects[position].casefold() != spell[2].folded_number:
             receipt.reject(position, "the subject is not the patient who wore the device at that time")
         else:
-            key = (spell[2].patient_id, reading.sign, reading.at, spell[2].device_id)
+            key = (spell[2].patient_id, reading.at, reading.sign, spell[2].device_id)
             placed.append(_Placed(key, reading, spell[2], receipt, position))
     return placed
 
@@ -114,7 +139,7 @@ def _insert(clinic: Clinic, db: Connection, placed: list[_Placed]) -> list[_Plac
     """Returns those that are new."""
     names = _KEY.keys()
     rows = [dict(zip(names, one.key, strict=True), value=one.reading.value) for one in placed]
-    added = {tuple(row) for row in db.execute(clinic.insert(readings).on_conflict_do_nothing().returning(*_KEY), rows)}
+    added = {tuple(row) for row in db.execute(_writes(clinic.insert).readings, rows)}
     new = []
     for one, row in zip(placed, rows, strict=True):
         if one.key in added:
@@ -128,9 +153,19 @@ def _insert(clinic: Clinic, db: Connection, placed: list[_Placed]) -> list[_Plac
     return new
 
 
+def _summarise(clinic: Clinic, db: Connection, new: list[_Placed]) -> None:
+    found = defaultdict(list)
+    for one in new:
+        found[one.key[0], int(one.reading.at // 60), one.reading.sign].append(one.reading.value)
+    names = minutes.c.keys()
+    rows = [
+        dict(zip(names, (*key, len(values), sum(values), min(values), max(values)), strict=True))
+        for key, values in found.items()
+    ]
+    db.execute(_writes(clinic.insert).minutes, rows)
+
+
 def _follow(clinic: Clinic, db: Connection, new: list[_Placed]) -> None:
-    if not new:
-        return
     now = clinic.now()
     heard = {id(one.wearing): one.wearing for one in new}.values()
     db.execute(_HEARD, {"ids": [wearing.id for wearing in heard], "heard": now, "silent": False})
@@ -154,7 +189,4 @@ def _follow(clinic: Clinic, db: Connection, new: list[_Placed]) -> None:
                     levels[patient_id, concern.rule] = concern.level
                     raise_alert(clinic, db, patient_id, concern, signs)
         followed.append({"patient_id": patient_id, "signs": pack_trends(signs)})
-    adding = clinic.insert(trends)
-    db.execute(
-        adding.on_conflict_do_update(index_elements=["patient_id"], set_={"signs": adding.excluded.signs}), followed
-    )
+    db.execute(_writes(clinic.insert).trends, followed)

@@ -20,7 +20,7 @@ from wardround_clinic.web.charts import chart
 from wardround_clinic.web.routes import ADMINISTRATORS, Pages
 from wardround_clinic.web.visit import Visit
 
-HOURS = (6, 24, 168)
+HOURS = (1, 6, 24, 168)
 
 pages = Pages()
 
@@ -76,12 +76,12 @@ def timeline(visit: Visit) -> Response:
 
 @pages.get("/patients/{id:id}/vitals", CARERS)
 def vitals(visit: Visit) -> Response:
-    now, hours = visit.clinic.now(), next((one for one in HOURS if one == visit.number("hours")), HOURS[0])
+    now, hours = visit.clinic.now(), next((one for one in HOURS if one == visit.number("hours")), 6)
     start, charts = now - hours * 3600, {}
     with visit.clinic.reading() as db:
         patient, trends = get_patient(db, visit.id), load_trends(db, visit.id)
-        for name in trends:
-            if not SIGNS[name].words and (points := summarise(db, visit.id, name, start, now, 72)):
+        for name, points in summarise(db, visit.id, start, hours).items():
+            if not SIGNS[name].words:
                 charts[name] = chart(points, start, now, (now - start) / 6, 2 * abs(MARGINS.get(name, 10)))
     visit.saw("opened patient", [patient.id])
     scale = news2_scale(patient, now)

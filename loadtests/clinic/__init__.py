@@ -1,0 +1,1 @@
+"""Benchmarks of the clinic. Each starts its own services on loopback, and its last line is JSON."""

@@ -1,0 +1,66 @@
+import json
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from tests.clinic.ward import ILL, WELL, free_port, monitors, mosquitto, subscribed, ward
+from tests.commands import succeed
+from tests.inference.replica import eventually
+from wardround.errors import InputError
+from wardround_clinic.simulator import sender
+
+pytestmark = pytest.mark.skipif("WARDROUND_TEST_MQTT" not in os.environ, reason="needs Mosquitto")
+
+
+@contextmanager
+def connected(home, url):
+    with ward(home, mqtt_url=url) as here:
+        eventually(lambda: here.clinic.broker_fault is None)
+        yield here
+
+
+def test_each_message_gets_a_receipt_that_says_what_became_of_it(tmp_path):
+    keys, url = monitors(tmp_path, 2), f"mqtt://127.0.0.1:{(port := free_port())}"
+    senml = [{"bt": time.time(), "n": "pulse", "v": 70}, {"n": "spo2", "v": 7}]
+    with mosquitto(tmp_path, port), connected(tmp_path, url), subscribed(url, "wardround/receipts/+") as (client, got):
+        for number, (body, expected) in enumerate(
+            (
+                ({"key": keys[0], "id": 1, "readings": senml}, {"id": 1, "status": 200, "stored": 1}),
+                ({"key": keys[0], "id": "b", "readings": senml}, {"id": "b", "stored": 0, "repeated": 1}),
+                ({"key": keys[1], "readings": WELL}, {"status": 401}),
+                ({"key": "guess", "readings": WELL}, {"status": 401}),
+                (WELL, {"status": 400}),
+            )
+        ):
+            client.publish("wardround/vitals/monitor-0", json.dumps(body), 1)
+            assert expected.items() <= eventually(lambda number=number: got[number:])[0].items()
+        with pytest.raises(InputError, match="not the key"), sender(url, keys[1], "monitor-0") as send:
+            send([WELL])
+        simulate = ("clinic", "simulate", "--url", url, "--device", "monitor-1", "--device-key", keys[1])
+        assert succeed(*simulate, "--seconds", 1, home=tmp_path) == {"stored": 14}
+
+
+def test_an_alert_that_the_broker_confirmed_and_then_forgot_is_published_again(tmp_path):
+    (key,), url = monitors(tmp_path, 1), f"mqtt://127.0.0.1:{(port := free_port())}"
+    with mosquitto(tmp_path, port) as broker, connected(tmp_path, url) as here:
+        here.admin.vitals(key, ILL)
+        eventually(lambda: "MQTT Up to date" in here.admin.reads("/devices"))
+        broker.kill()
+        eventually(lambda: here.clinic.broker_fault)
+        with mosquitto(tmp_path, port):
+            eventually(lambda: here.clinic.broker_fault is None)
+            with subscribed(url, "wardround/alerts/+") as (_, got):
+                assert eventually(lambda: got)[0]["data"]["title"] == "NEWS2 of 9 (partial)"
+
+
+def test_an_alert_that_the_broker_refuses_waits_and_the_page_says_why(tmp_path):
+    (key,), port = monitors(tmp_path, 1), free_port()
+    subprocess.run(["mosquitto_passwd", "-b", "-c", tmp_path / "passwords", "clinic", "p@ss"], check=True)
+    (tmp_path / "acl").write_text("user clinic\ntopic read wardround/vitals/+\n")
+    settings = (f"password_file {tmp_path / 'passwords'}", f"acl_file {tmp_path / 'acl'}", "user root")
+    with mosquitto(tmp_path, port, *settings), connected(tmp_path, f"mqtt://clinic:p%40ss@127.0.0.1:{port}") as here:
+        here.admin.vitals(key, ILL)
+        eventually(lambda: "Events waiting: 1. The broker refused the alert" in here.admin.reads("/devices"))
