@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from wardround.federation.spares import keep_freed_chunks
 from wardround.federation.watching import metrics_served
 from wardround.files import write_atomically
 from wardround.home import Home
@@ -29,6 +30,7 @@ async def run_hub(
     conduct_with: Callable[[Registry], Conduct] = conduct.conduct_with,
 ) -> None:
     """Runs until it is cancelled. `ready` is given the address that invitations carry."""
+    keep_freed_chunks(one_heap=True)
     routes: dict[str, str] = {}
     with ExitStack() as stack:
         port = stack.enter_context(gateway(host, port, routes))

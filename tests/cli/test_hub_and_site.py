@@ -57,10 +57,7 @@ def running(group, home):
 
 def write_table(file, seed, column="hb", labels=("well", "anaemic"), unit=1):
     hb = np.random.default_rng(seed).normal(14 - 4 * (np.arange(150) % 2))
-    rows = [
-        f"{MARKER}-{seed}-{n},{hb[n] * unit:.2f},{20 + n % 60},{labels[n % 2]}"
-        for n in range(150)
-    ]
+    rows = [f"{MARKER}-{seed}-{n},{hb[n] * unit:.2f},{20 + n % 60},{labels[n % 2]}" for n in range(150)]
     file.write_text("\n".join([f"mrn,{column},age,outcome", *rows, f"{MARKER}-bad,1,2,"]))
     return file
 
@@ -103,7 +100,10 @@ def test_three_hospitals_join_mend_their_data_approve_and_get_the_model(tmp_path
         with pytest.raises(WardroundError, match=r"approved, but.*hb"):
             typed("site", "approve", name, home=west)
         mapping = ["--patient-column", "mrn", "--set", "rename.hb=HGB", "--set", "factors.hb=0.1"]
-        for fault, mended in (("columns", mapping), ("labels", [*mapping, "--set", f"merge={{well: fine, anaemic: {MARKER}low}}"])):
+        for fault, mended in (
+            ("columns", mapping),
+            ("labels", [*mapping, "--set", f"merge={{well: fine, anaemic: {MARKER}low}}"]),
+        ):
             eventually(lambda fault=fault: answer("study", "status", name, home=hub)["waiting"] == {"west": fault})
             assert f"waiting for west: its {fault} do not match" in typed("study", "status", name, home=hub)
             typed("site", "add-dataset", "bloods", tables[2], *mended, home=west)

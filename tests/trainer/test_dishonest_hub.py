@@ -8,6 +8,8 @@ from loadtests.federation.consortium import furnish
 from tests import toy
 from wardround.federation import attest
 from wardround.federation.charter import Charter
+from wardround.federation.fixed import RangeError
+from wardround.federation.parcel import Parcel
 from wardround.federation.task import Slot, Task
 from wardround.rpc.certificates import load_key, new_key
 from wardround.rpc.identity import Credentials, Identity, Role
@@ -41,12 +43,13 @@ class Cast:
     def step(self, task=ROUND, **changes):
         return self.charter.step(task).model_copy(update=changes).model_dump_json()
 
-    def answer(self, name, text):
+    def answer(self, name, text, weight=0):
         party = self.party(name)
         step, digest = party.read_step(text)
         if not party.answers.holds(step, digest):
-            buffer, state = party.compute(step, {"weights": np.zeros(4, np.float32)}, "", lambda _: None)
-            party.answers.keep(step, digest, buffer, state, "", name)
+            parcel = np.frombuffer(bytes(Parcel({"weights": np.full(4, weight, np.float32)})), np.uint8)
+            party.answers.keep(step, digest, party.compute(step, parcel, "", lambda _: None), "", name)
+        return party.seeds(step)
 
     def confirm(self, name, survivors, signatures=None):
         self.answer(name, self.step())
@@ -74,6 +77,20 @@ def test_a_step_is_never_answered_twice(cast):
         cast.answer("a", cast.step(settings='{"again": 1}'))
     cast.answer("a", cast.step(name="train/1"))
     with pytest.raises(SiteError, match="already answered"):
+        cast.answer("a", cast.step())
+
+
+def test_masks_do_not_cancel_between_sites_that_were_given_different_weights(cast):
+    a, b, c = (
+        {seed.key for seed in cast.answer(name, cast.step(), weight)} for name, weight in (("a", 0), ("b", 0), ("c", 1))
+    )
+    assert (len(a & b), len(a & c)) == (1, 0)
+
+
+def test_a_value_that_was_out_of_range_is_not_tried_at_another_scale(cast):
+    with pytest.raises(RangeError):
+        cast.answer("a", cast.step(slots={**ROUND.slots, "change": Slot((4,), 32, 40)}))
+    with pytest.raises(SiteError, match="too large to sum"):
         cast.answer("a", cast.step())
 
 

@@ -59,6 +59,7 @@ class Layout:
         for into, values in zip(self.lanes(offset, target), self.lanes(offset, piece), strict=True):
             (np.subtract if subtract else np.add)(into, values, out=into)
 
+    @np.errstate(over="ignore", invalid="ignore")
     def encode(self, arrays: Arrays, sites: int) -> Array:
         """One site's buffer. No `sites` such buffers can overflow their sum."""
         if arrays.keys() != self.slots.keys():
@@ -104,10 +105,9 @@ def _encode(name: str, values: Array, target: Array, slot: Slot, sites: int) -> 
     for start in range(0, len(values), BLOCK):
         part = values[start : start + BLOCK]
         scaled = scratch[: len(part)]
-        with np.errstate(over="ignore", invalid="ignore"):
-            np.rint(np.multiply(part, 2.0**slot.scale, out=scaled, dtype=scaled.dtype), out=scaled)
+        np.rint(np.multiply(part, 2.0**slot.scale, out=scaled, dtype=scaled.dtype), out=scaled)
         # Python compares a float with an integer exactly, and NaN fails both comparisons.
-        if not (-limit <= float(scaled.min()) and float(scaled.max()) <= limit):
+        if not (-limit <= float(np.minimum.reduce(scaled)) and float(np.maximum.reduce(scaled)) <= limit):
             most = limit / 2.0**slot.scale
             raise RangeError(f"{name} holds a value that is not finite, or is outside -{most:.4g} to {most:.4g}")
         target[start : start + BLOCK] = scaled

@@ -35,7 +35,7 @@ class Secrets:
         self._shared[site] = key.private_bytes_raw()
 
     def keys(self, step: bytes, peers: Iterable[str]) -> dict[str, bytes]:
-        """The seeds of the step with that digest. The site's own name gives the seed of its own mask."""
+        """The seeds of the step that those bytes identify. The site's own name gives the seed of its own mask."""
         return {
             name: HKDF(SHA256(), SEED_BYTES, None, b"wardround mask " + step).derive(self._shared[name])
             for name in peers

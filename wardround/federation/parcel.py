@@ -29,7 +29,7 @@ class Parcel:
     """The bytes of some arrays, which stay where they are."""
 
     def __init__(self, arrays: Arrays, note: str = "") -> None:
-        plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        plain = {name: np.asarray(array, order="C") for name, array in sorted(arrays.items())}
         listed = {name: (array.dtype.str, array.shape) for name, array in plain.items()}
         head = _Contents.model_validate({"note": note, "arrays": listed}).model_dump_json().encode()
         parts = [memoryview(_MAGIC + len(head).to_bytes(4, "little") + head)]

@@ -1,5 +1,6 @@
 """Reuses memory from round to round. Having the kernel map and clear it anew took a fifth of a round's CPU time."""
 
+import ctypes
 import weakref
 from collections import deque
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from wardround.arrays import Array
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _WORTH_KEEPING = 4 << 20
 _spares: deque[Array] = deque(maxlen=2)
 
@@ -27,6 +29,13 @@ def spare_bytes(size: int) -> Array:
     return loan
 
 
-def keep_freed_chunks() -> None:
-    """Once glibc has seen a block this large freed, it keeps smaller ones instead of unmapping each: see mallopt(3)."""
-    bytes(30 << 20)
+def keep_freed_chunks(one_heap: bool = False) -> None:
+    """Has glibc keep freed chunks, instead of unmapping each. Other C libraries are left as they are.
+
+    With a heap for each of gRPC's threads, every one of them would keep its own. Call this before they start.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 30 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        if one_heap:
+            mallopt(_M_ARENA_MAX, 1)

@@ -34,7 +34,7 @@ async def aggregator(
     except Timeout:
         raise RefusedError(f"an aggregator is already running in {folder}") from None
     with lock:
-        keep_freed_chunks()
+        keep_freed_chunks(one_heap=True)
         server = grpc.aio.server(options=[*tls.SERVER_OPTIONS, *wire.OPTIONS])
         port = tls.listen(server, address, lambda: registry.credentials)
         members = Members(registry, simulated)

@@ -3,6 +3,8 @@
 import contextlib
 import fcntl
 import os
+import resource
+import select
 import socket
 import ssl
 import sys
@@ -15,12 +17,14 @@ from wardround.errors import UnavailableError
 GREETING_SECONDS = 10
 MAX_GREETING = 1 << 16
 MAX_CONNECTIONS = 2000
-_PIPE = 1 << 20
+_BURST, _PIPE = 1 << 16, 1 << 20
 
 
 @contextlib.contextmanager
 def gateway(host: str, port: int, routes: Mapping[str, str]) -> Iterator[int]:
     """Gives the port. `routes` maps a server name to "host:port"."""
+    with contextlib.suppress(ValueError, OSError):  # the usual 1,024 descriptors are too few for a hundred sites
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
         listener = socket.create_server(
             (host, port),
@@ -99,11 +103,10 @@ def _greeting(outside: socket.socket) -> tuple[str, bytes]:
 def _pump(source: socket.socket, sink: socket.socket) -> None:
     """Until either end closes. The services' own pings end a connection whose peer has vanished."""
     with contextlib.suppress(OSError):
-        if sys.platform == "linux":
-            _splice(source.fileno(), sink.fileno())
-        else:
-            while data := source.recv(_PIPE):
-                sink.sendall(data)
+        while data := source.recv(_BURST):
+            sink.sendall(data)
+            if sys.platform == "linux" and len(data) == _BURST:
+                _splice(source.fileno(), sink.fileno())
     for end in (source, sink):
         with contextlib.suppress(OSError):
             end.shutdown(socket.SHUT_RDWR)
@@ -112,14 +115,16 @@ def _pump(source: socket.socket, sink: socket.socket) -> None:
 if sys.platform == "linux":
 
     def _splice(source: int, sink: int) -> None:
-        """The bytes stay in the kernel."""
+        """Keeps a burst's bytes in the kernel. Its pipe then goes, since a user may hold few large ones."""
+        (flowing := select.poll()).register(source, select.POLLIN)
         reader, writer = os.pipe()
         try:
-            with contextlib.suppress(PermissionError):
-                fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE)
-            while size := os.splice(source, writer, _PIPE):
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE)
+            while flowing.poll(50) and (size := os.splice(source, writer, _PIPE)):
                 while size:
                     size -= os.splice(reader, sink, size)
+        except PermissionError:  # none to be had now, and nothing has been read
+            return
         finally:
             os.close(reader)
             os.close(writer)

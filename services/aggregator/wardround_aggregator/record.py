@@ -83,6 +83,14 @@ class Record:
     def _total(self, period: str, step: str) -> Path:
         return self.folder / f"{period}-{hashlib.sha256(step.encode()).hexdigest()[:32]}"
 
+    def first_inputs(self, step: str, inputs: Arrays) -> Arrays:
+        """The inputs that this step had before a crash, or else these, which are then kept."""
+        file = self.folder / "inputs"
+        if file.exists() and (kept := read_parcel(file))[1] == step:
+            return kept[0]
+        Parcel(inputs, step).write(file)
+        return inputs
+
     def has_checkpoint(self) -> bool:
         return self._checkpoint.exists()
 
@@ -98,7 +106,7 @@ class Record:
         self._delete(".*")
         if ended:
             shutil.rmtree(self.scratch, ignore_errors=True)
-            self._delete(f"{ROUND}-*", f"{LATE}-*", *(() if continuable else (f"{EARLY}-*", "checkpoint")))
+            self._delete("inputs", f"{ROUND}-*", f"{LATE}-*", *(() if continuable else (f"{EARLY}-*", "checkpoint")))
 
     def _delete(self, *patterns: str) -> None:
         for pattern in patterns:

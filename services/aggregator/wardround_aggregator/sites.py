@@ -61,7 +61,12 @@ class Sites:
             self._training |= task.round
             if total := await asyncio.to_thread(self._record.total, task.step):
                 return total
-            total = await self._ask(self._floor.charter.step(replace(task, alone=alone)), task.inputs)
+            # Masks cancel only if every site got the same bytes, on either side of a crash. A round's follow from the
+            # checkpoint, but a network that is built or exported again may be laid out differently.
+            inputs = task.inputs
+            if inputs and not (task.round and self._record.has_checkpoint()):
+                inputs = await asyncio.to_thread(self._record.first_inputs, task.step, inputs)
+            total = await self._ask(self._floor.charter.step(replace(task, alone=alone)), inputs)
             if task.round:
                 self._unsaved = task.step, total
             else:

@@ -2,6 +2,7 @@
 
 import secrets
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from wardround.arrays import Array, Arrays
 from wardround.document import Document
@@ -14,9 +15,17 @@ from wardround_trainer.record import Record, Release
 class _Note(Document):
     step: str = ""
     digest: str = ""
+    inputs: str = ""
     may_drop: bool = False
     state_before: str | None = None
     state_after: str | None = None
+
+
+class Answer(NamedTuple):
+    buffer: Array
+    state: Arrays | None
+    inputs: str
+    """The digest of the inputs that it was computed from."""
 
 
 class Answers:
@@ -26,14 +35,27 @@ class Answers:
         releases = record.releases.read()
         self._answered = {release.step for release in releases if release.what == "contribution"}
         self._survivors = {release.step: release.sites for release in releases if release.what == "seeds"}
+        self._refused = {release.step for release in releases if release.what == "refusal"}
         for draft in record.live.glob(".*"):
             draft.unlink()
 
     def holds(self, step: Step, digest: bytes) -> bool:
         """False for a new step. A second answer to an old one would let the hub subtract one from the other."""
+        if step.name in self._refused:
+            raise SiteError("range", f"at {step.name}, a value was not finite or was too large to sum")
         if self._note.digest != digest.hex() and (step.name == self._note.step or step.name in self._answered):
             raise SiteError("policy", f"the hub asked again for {step.name}, which this site has already answered")
         return self._note.digest == digest.hex()
+
+    def refuse(self, step: Step, site: str) -> None:
+        """That a value is out of range says something about it, so the hub cannot ask again with another range."""
+        self._log(what="refusal", step=step.name, sites=(site,))
+        self._refused.add(step.name)
+
+    @property
+    def context(self) -> bytes:
+        """What this answer's masks derive from. They cancel only among sites that got the same step and inputs."""
+        return bytes.fromhex(self._note.digest + self._note.inputs)
 
     def replay(self, step: Step, site: str) -> Array:
         buffer = read_parcel(self._file)[0]["sum"]
@@ -49,13 +71,19 @@ class Answers:
         note = self._note
         return note.state_before if note.may_drop and counted != note.step else note.state_after
 
-    def keep(self, step: Step, digest: bytes, buffer: Array, state: Arrays | None, counted: str, site: str) -> None:
+    def keep(self, step: Step, digest: bytes, answer: Answer, counted: str, site: str) -> None:
+        buffer, state, inputs = answer
         before = after = self._state_name(counted)
         if state is not None:
             after = f"state-{secrets.token_hex(8)}"
             Parcel(state).write(self._record.live / after)
         note = _Note(
-            step=step.name, digest=digest.hex(), may_drop=step.may_drop, state_before=before, state_after=after
+            step=step.name,
+            digest=digest.hex(),
+            inputs=inputs,
+            may_drop=step.may_drop,
+            state_before=before,
+            state_after=after,
         )
         Parcel({"sum": buffer}, note.model_dump_json()).rewrite(self._file)
         self._note = note

@@ -16,7 +16,6 @@ from wardround.errors import DatasetError, ForbiddenError, UnavailableError, War
 from wardround.federation.charter import Step
 from wardround.federation.fixed import ALIGN, MAX_BYTES, Layout, RangeError
 from wardround.federation.masks import Mask
-from wardround.federation.parcel import open_parcel
 from wardround.federation.status import News, Reason
 from wardround.rpc.v1 import federation_pb2 as pb
 from wardround_trainer import metrics
@@ -190,7 +189,7 @@ class Follower:
             buffer = await asyncio.to_thread(party.answers.replay, step, party.site)
         else:
             buffer = await self._answer(order, step, digest)
-        mask = Mask(Layout(step.slots), party.seeds(step, digest), asked.place.offset)
+        mask = Mask(Layout(step.slots), party.seeds(step), asked.place.offset)
         await self._hub().upload(asked.place, buffer, mask, lambda: self._check_wanted(order, sending=True))
 
     async def _answer(self, order: pb.Order, step: Step, digest: bytes) -> Array:
@@ -200,15 +199,12 @@ class Follower:
         if not self._download or self._download.ticket != asked.place.ticket:
             self._download = Download(asked)
         await self._hub().download(self._study, self._download)
-        inputs, self._download = open_parcel(self._download.buffer)[0], None
+        parcel, self._download = self._download.buffer, None
         with metrics.COMPUTE_SECONDS.labels(party.site, party.charter.study.name).time():
-            buffer, state = await self._off_loop(
-                order, lambda advance: party.compute(step, inputs, asked.counted, advance)
-            )
-        inputs.clear()
+            answer = await self._off_loop(order, lambda advance: party.compute(step, parcel, asked.counted, advance))
         self._check_wanted(order)
-        await asyncio.to_thread(party.answers.keep, step, digest, buffer, state, asked.counted, party.site)
-        return buffer
+        await asyncio.to_thread(party.answers.keep, step, digest, answer, asked.counted, party.site)
+        return answer.buffer
 
     def _check_wanted(self, order: pb.Order, sending: bool = False) -> None:
         """Work goes on through a new connection or a restart of the hub, as long as the step is the same."""

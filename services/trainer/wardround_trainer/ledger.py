@@ -1,12 +1,13 @@
 """Each dataset's privacy budget, and what studies have taken from it. Costs add up, and are never given back."""
 
 import math
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, Self
 
 from pydantic import Field
 
 from wardround.document import Document
+from wardround.federation.charter import Charter
 from wardround.study.schema import Study
 from wardround_trainer.policy import SiteError
 
@@ -64,6 +65,18 @@ class Ledger(Document):
                 f"this study costs epsilon {cost.epsilon:g} and delta {cost.delta:g}, and {name} has "
                 f"{max(0, budget.epsilon - spent.epsilon):g} and {max(0, budget.delta - spent.delta):g} left",
             )
+
+    def paying(self, name: str, charter: Charter, path: str) -> Self:
+        """With the study's cost charged, if the budget allows it and a charge of that name is not there yet."""
+        if any(charge.id == name for charge in self.charges):
+            return self
+        self.check(study := charter.study, path)
+        if not study.privacy:
+            return self
+        cost = study.privacy.model_dump(include={"epsilon", "delta"})
+        return self.charged(
+            Charge(id=name, study=charter.id, dataset=study.dataset, paths=(path,), at=datetime.now(UTC), **cost)
+        )
 
     def moved(self, old: str, new: str) -> Self:
         """A dataset's budget and charges go with it to a new path."""

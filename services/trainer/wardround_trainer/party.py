@@ -1,5 +1,6 @@
 """A site's side of one study: what it checks, computes and signs. It all blocks, and none of it uses the network."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -8,21 +9,21 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from pydantic import ValidationError
 
-from wardround.arrays import Array, Arrays
+from wardround.arrays import Array
 from wardround.errors import ForbiddenError
 from wardround.federation import attest
 from wardround.federation.charter import Charter, Step, digest_of
-from wardround.federation.fixed import Layout
+from wardround.federation.fixed import Layout, RangeError
 from wardround.federation.masks import Secrets, Seed, seeds_of
+from wardround.federation.parcel import open_parcel
 from wardround.federation.task import Work
 from wardround.files import write_atomically
 from wardround.intake.dataset import Dataset, read_dataset, write_dataset
 from wardround.rpc.certificates import load_key
 from wardround.rpc.v1.federation_pb2 import Confirm, Joining, Order, Reply, Seeds
-from wardround_trainer.answers import Answers
+from wardround_trainer.answers import Answer, Answers
 from wardround_trainer.datasets import check_patients, count_patients, read_cases
 from wardround_trainer.folder import SiteFolder
-from wardround_trainer.ledger import Charge, Ledger
 from wardround_trainer.policy import SiteError, check_policy, shows_updates
 from wardround_trainer.record import Record, Release
 
@@ -130,42 +131,28 @@ class Party:
     def answers(self) -> Answers:
         return Answers(self._record)
 
-    def compute(
-        self, step: Step, inputs: Arrays, counted: str, advance: Callable[[float], None]
-    ) -> tuple[Array, Arrays | None]:
+    def compute(self, step: Step, parcel: Array, counted: str, advance: Callable[[float], None]) -> Answer:
         self._charge()
-        contribution = self._work.compute(step.task(inputs), self.answers.state(counted), advance)
-        return Layout(step.slots).encode(contribution.arrays, 1 if step.alone else len(step.sites)), contribution.state
+        inputs = hashlib.sha256(parcel.data).hexdigest() if step.masked else ""
+        made = self._work.compute(step.task(open_parcel(parcel)[0]), self.answers.state(counted), advance)
+        try:
+            return Answer(
+                Layout(step.slots).encode(made.arrays, 1 if step.alone else len(step.sites)), made.state, inputs
+            )
+        except RangeError:
+            self.answers.refuse(step, self.site)
+            raise
 
     def _charge(self) -> None:
         """Once for the whole study, before its first step. The key names the charge, so a replay pays nothing."""
-        if self._charged:
-            return
-        study, name, path = (
-            self.charter.study,
-            self._public_key().hex(),
-            (self._record.live / "path").read_text("utf-8"),
-        )
+        if not self._charged:
+            path = (self._record.live / "path").read_text("utf-8")
+            self._folder.change_ledger(lambda ledger: ledger.paying(self._public_key().hex(), self.charter, path))
+            self._charged = True
 
-        def charge(ledger: Ledger) -> Ledger:
-            if any(charge.id == name for charge in ledger.charges):
-                return ledger
-            ledger.check(study, path)
-            if not study.privacy:
-                return ledger
-            cost = study.privacy.model_dump(include={"epsilon", "delta"})
-            return ledger.charged(
-                Charge(
-                    id=name, study=self.charter.id, dataset=study.dataset, paths=(path,), at=datetime.now(UTC), **cost
-                )
-            )
-
-        self._folder.change_ledger(charge)
-        self._charged = True
-
-    def seeds(self, step: Step, digest: bytes) -> list[Seed]:
+    def seeds(self, step: Step) -> list[Seed]:
         peers = [site for site in step.sites if site != self.site or step.may_drop] if step.masked else []
-        return seeds_of(self.site, self._secrets.keys(digest, peers))
+        return seeds_of(self.site, self._secrets.keys(self.answers.context, peers))
 
     def confirm(self, order: Confirm) -> Reply:
         """Sign the list of survivors or, once all of them have signed that same list, reveal the step's seeds."""
@@ -182,4 +169,4 @@ class Party:
         except ForbiddenError as error:
             raise SiteError("keys", f"the sites disagree on who took part in {step.name}: {error}") from error
         peers = [site for site in step.sites if site == self.site or site not in survivors]
-        return Reply(place=order.place, seeds=Seeds(keys=self._secrets.keys(digest, peers)))
+        return Reply(place=order.place, seeds=Seeds(keys=self._secrets.keys(self.answers.context, peers)))

@@ -19,7 +19,7 @@ class Release(Document):
 
     at: datetime
     study: str
-    what: Literal["key", "contribution", "seeds"]
+    what: Literal["key", "contribution", "seeds", "refusal"]
     step: str | None = None
     sites: tuple[str, ...]
     """Those with whose values this site's are added up."""
@@ -30,6 +30,8 @@ class Release(Document):
     def in_words(self) -> str:
         if self.what == "key":
             return "a public key for this study's masks"
+        if self.what == "refusal":
+            return "only that a value was out of range"
         if self.what == "seeds":
             return f"seeds that open the total of {', '.join(self.sites)}"
         how = f"masked, for a sum over {len(self.sites)} sites" if self.masked else "NOT masked"
