@@ -116,6 +116,13 @@ def main():
                 times = [timed(lambda path=path: person.get(path).raise_for_status()) for _ in range(5)]
                 slowest[path] = round(max(times))
                 print(f"{statistics.median(times):6.0f} ms, at worst {max(times):4.0f}  {path}")
+            person.do("/reports/1/review", truth="normal")
+            began, times = time.monotonic(), []
+            while time.monotonic() < began + 5:
+                times.append(timed(lambda: person.get("/reports").raise_for_status()))
+                time.sleep(0.1)
+            slowest["/reports, while a review's dataset is written"] = round(max(times))
+            print(f"{statistics.median(times):6.0f} ms, at worst {max(times):4.0f}  /reports, after a review")
             uploads = [first_upload, *(timed(lambda file=file: upload(file)) for file in files)]
     worst = max(slowest, key=slowest.get)
     result = {

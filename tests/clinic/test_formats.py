@@ -24,8 +24,7 @@ SAME_READINGS = {
         "Oxygen Saturation": {"value": 0.95, "unit": "/"},
         "heart_rate": 72,
         "temp": {"value": 98.6, "unit": "°F"},
-        "systolic": {"value": 15.99868, "unit": "kPa"},
-        "diastolic": 80,
+        "blood_pressure": {"systolic": 15.99868, "diastolic": 10.66579, "unit": "kPa"},
         "activity": None,
     },
     "one by one": [

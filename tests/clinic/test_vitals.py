@@ -83,6 +83,12 @@ def test_a_late_reading_goes_to_whoever_wore_the_device_then(clinic):
     assert (stored(clinic, first), stored(clinic, second)) == ([61], [63])
 
 
+def test_a_slow_clock_is_forgiven_for_a_few_minutes(clinic):
+    key = clinic.admin.add_device("slow", patient := clinic.admin.add_patient("slow"), since="")
+    clinic.admin.vitals(key, [{"time": clinic.clinic.now() - ago, "pulse": ago // 4} for ago in (400, 240)])
+    assert stored(clinic, patient) == [60]
+
+
 def test_an_observation_about_another_patient_is_rejected(clinic):
     _, key = monitored(clinic, "subject")
     for number, status in (("somebody-else", 422), ("SUBJECT", 200)):

@@ -24,7 +24,9 @@ def erase_patient(clinic: Clinic, user_id: int, patient_id: int, typed_number: s
         with clinic.writing() as db:
             db.execute(delete(patients).where(patients.c.id == patient_id))
             access.record(db, user_id, "erased patient", [patient_id], clinic.now())
-    for model in models:
-        if (clinic.settings.folder / "datasets" / model).exists():
-            write_dataset(clinic, model)
+    with clinic.datasets:
+        written = [model for model in models if (clinic.settings.folder / "datasets" / model).exists()]
+    clinic.stale_datasets.update(written)  # tried again if the next lines fail
+    for model in written:
+        write_dataset(clinic, model)
     clinic.forget_history()

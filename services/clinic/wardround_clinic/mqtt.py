@@ -27,7 +27,7 @@ from wardround.errors import InputError, UnavailableError, WardroundError
 from wardround_clinic.alerts import outbox
 from wardround_clinic.clinic import Clinic
 from wardround_clinic.tables import AnyRow
-from wardround_clinic.vitals.formats import decode
+from wardround_clinic.vitals.formats import MAX_BYTES, decode
 from wardround_clinic.vitals.inbox import Inbox
 from wardround_clinic.vitals.store import Receipt
 
@@ -64,9 +64,12 @@ class Broker:
     def __init__(self, clinic: Clinic, inbox: Inbox, url: str) -> None:
         self._clinic, self._inbox, self._prefix = clinic, inbox, clinic.settings.mqtt_prefix
         # The broker keeps what arrives while the clinic is away.
-        session = _properties(PacketTypes.CONNECT, SessionExpiryInterval=outbox.KEPT, ReceiveMaximum=1000)
+        session = _properties(
+            PacketTypes.CONNECT, SessionExpiryInterval=outbox.KEPT, ReceiveMaximum=1000, MaximumPacketSize=2 * MAX_BYTES
+        )
         self._client = connect(url, clinic.settings.platform_authority, f"{self._prefix}-clinic", session)
         self._client.manual_ack_set(True)
+        self._client.suppress_exceptions = True  # or one message could end the thread that serves every device
         self._client.on_connect, self._client.on_message = self._connected, self._received
         self._client.on_subscribe, self._client.on_publish = self._subscribed, self._published
         self._client.on_connect_fail = lambda *_: self._report("the broker cannot be reached")

@@ -13,7 +13,7 @@ from wardround_clinic.accounts import CARERS
 from wardround_clinic.alerts.news2 import ADULT
 from wardround_clinic.clinic import Clinic
 from wardround_clinic.forms import MAX_ID, Form, Line, fold
-from wardround_clinic.tables import AnyRow, AnySelect, patients, users
+from wardround_clinic.tables import AnyRow, AnySelect, patients, reports, users
 
 MAX_WORDS = 8
 
@@ -65,6 +65,9 @@ def save_patient(clinic: Clinic, user_id: int, form: PatientForm, patient_id: in
             saved = get_patient(db, patient_id).id
             db.execute(update(patients).where(patients.c.id == saved).values(values))
         access.record(db, user_id, "changed details" if patient_id else "added patient", [saved], now)
+        reviewed = select(reports.c.model).where(reports.c.patient_id == saved, reports.c.reviewed.is_not(None))
+        models = db.scalars(reviewed).all()
+    clinic.stale_datasets.update(models)
     return saved
 
 

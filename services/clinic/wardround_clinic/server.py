@@ -1,7 +1,9 @@
 """Runs a clinic: its pages, and the threads that store readings, deliver alerts and follow up reports."""
 
 import socket
+import sys
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 
@@ -33,6 +35,8 @@ log = structlog.get_logger()
 async def running(clinic: Clinic, listener: socket.socket, tls: Tls | None) -> AsyncIterator[str]:
     """Yields the clinic's URL."""
     inbox = Inbox(clinic)
+    # A query gives up the GIL for every row, and by default would wait 5 ms for it each time behind a long export.
+    sys.setswitchinterval(0.0005)
     with _alone(clinic), _background(clinic, inbox):
         async with serving(application(clinic, inbox), listener, tls) as url:
             yield url
@@ -55,10 +59,20 @@ def _background(clinic: Clinic, inbox: Inbox) -> Iterator[None]:
         folder = settings.folder / "datasets"
         clinic.stale_datasets.update(confirmed_cases(db), (path.name for path in folder.glob("*")))
 
+    tried: dict[int, float] = {}
+
     def follow_up() -> None:
-        if not clinic.inference_fault:
-            analyse_waiting(clinic)
+        if clinic.inference_fault:
+            tried.clear()
+        else:
+            analyse_waiting(clinic, tried)
             send_outcomes(clinic)
+
+    def keep_datasets() -> None:
+        started = time.monotonic()
+        refresh_datasets(clinic)
+        # However large they grow, they take at most a tenth of the time.
+        clinic.stopping.wait(9 * (time.monotonic() - started))
 
     def watch() -> None:
         if clinic.now() - began > SILENCE_GRACE:
@@ -69,7 +83,7 @@ def _background(clinic: Clinic, inbox: Inbox) -> Iterator[None]:
         "readings": (inbox.store_waiting, 0),
         "models": (lambda: refresh_models(clinic), 2),
         "reports": (follow_up, 1),
-        "datasets": (lambda: refresh_datasets(clinic), 2),
+        "datasets": (keep_datasets, 2),
         "silence": (watch, 1),
     }
     with ExitStack() as stack:

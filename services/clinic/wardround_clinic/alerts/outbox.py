@@ -29,7 +29,8 @@ def deliver(clinic: Clinic, channel: str, send: Callable[[AnyRow], None]) -> boo
         try:
             send(event)
         except UnavailableError as error:
-            log.warning("an alert was not delivered", channel=channel, cause=str(error))
+            if str(error) != event.error:
+                log.warning("an alert was not delivered", channel=channel, cause=str(error))
             pause = min(2 ** min(event.failures, 10) / 2, LONGEST_PAUSE)
             failed = update(outbox).where(outbox.c.id == event.id)
             failed = failed.values(due=clinic.now() + pause, failures=event.failures + 1, error=str(error))
@@ -47,6 +48,7 @@ def deliver(clinic: Clinic, channel: str, send: Callable[[AnyRow], None]) -> boo
 def send_latest_again(clinic: Clinic, channel: str) -> None:
     """For a receiver that may have forgotten what it took."""
     latest = select(func.max(outbox.c.id)).where(outbox.c.channel == channel).group_by(outbox.c.alert_id)
+    latest = latest.join(alerts).where(alerts.c.changed > clinic.now() - KEPT)
     with clinic.writing() as db:
         db.execute(update(outbox).where(outbox.c.id.in_(latest)).values(delivered=None, due=0))
 

@@ -26,6 +26,7 @@ from wardround_clinic.reports.pictures import viewable
 from wardround_clinic.reports.report import Card, Content, Report, get_report, report_file
 from wardround_clinic.tables import contents, reports
 
+RETRY = 15
 AT_ONCE = 5
 """Seconds for which a clinician is kept waiting. After that, the report fills itself in."""
 
@@ -70,7 +71,8 @@ def create_report(clinic: Clinic, user_id: int, form: ReportForm, file: bytes, f
     return report_id
 
 
-def analyse_waiting(clinic: Clinic) -> None:
+def analyse_waiting(clinic: Clinic, tried: dict[int, float]) -> None:
+    """`tried` holds when each report was last sent, so that one which keeps failing is not sent every second."""
     # The newest are left to the request that made them.
     due = select(reports.c.id).where(reports.c.state == "waiting", reports.c.created < clinic.now() - 2)
     with clinic.reading() as db:
@@ -78,7 +80,9 @@ def analyse_waiting(clinic: Clinic) -> None:
     for report_id in waiting:
         if clinic.stopping.is_set():
             return
-        analyse(clinic, report_id, deadline=60)
+        if clinic.now() - tried.get(report_id, 0) > RETRY:
+            analyse(clinic, report_id, deadline=60)
+            tried[report_id] = clinic.now()
 
 
 def analyse(clinic: Clinic, report_id: int, deadline: float) -> None:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import orjson
 from sqlalchemy import Connection, func, select
 
 from wardround.files import write_atomically
@@ -11,8 +12,8 @@ from wardround.spreadsheet import csv_lines
 from wardround.study.reading import Reading
 from wardround_clinic.clinic import Clinic
 from wardround_clinic.patients import age
-from wardround_clinic.reports.report import as_report, report_file, whole_reports
-from wardround_clinic.tables import reports
+from wardround_clinic.reports.report import report_file, whole_reports
+from wardround_clinic.tables import AnyRow, reports
 
 LABEL, PATIENT, IMAGE = "confirmed_label", "record_number", "image"
 REVIEWED = reports.c.reviewed.is_not(None)
@@ -33,15 +34,15 @@ def write_dataset(clinic: Clinic, model: str) -> tuple[Path, Reading]:
     with clinic.datasets:
         with clinic.reading() as db:
             found = db.execute(whole_reports().where(reports.c.model == model, REVIEWED).order_by(reports.c.id))
-            cases = [(report.row, report.content.features) for report in map(as_report, found)]
+            cases = [(row, orjson.loads(row.document)["features"]) for row in found]
         rows, pictures = [], {}
         for row, features in cases:
             if features is None:
-                pictures[row.uuid] = report_file(clinic, row, "original")
+                pictures[row.uuid] = row
                 features = {IMAGE: row.uuid, "age": age(row.born, row.created), "sex": row.sex}
             rows.append({PATIENT: row.number, LABEL: "|".join(row.truth), **features})
         columns = list(dict.fromkeys([PATIENT, LABEL, *(name for row in rows for name in row)]))
-        _link(folder / "images", pictures)
+        _link(clinic, folder / "images", pictures)
         table: list[Sequence[object]] = [columns, *([row.get(name) for name in columns] for row in rows)]
         write_atomically(folder / "labels.csv", "".join(csv_lines(table)).encode())
     # Every key is set, so that nothing is left over from the way in which a study reads its original data.
@@ -62,15 +63,16 @@ def refresh_datasets(clinic: Clinic) -> None:
             raise
 
 
-def _link(folder: Path, pictures: dict[str, Path]) -> None:
+def _link(clinic: Clinic, folder: Path, pictures: dict[str, AnyRow]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     present = {path.name for path in folder.iterdir()}
     for name in present - pictures.keys():
         (folder / name).unlink()
     for name in pictures.keys() - present:
+        original = report_file(clinic, pictures[name], "original")
         try:
-            (folder / name).hardlink_to(pictures[name])
+            (folder / name).hardlink_to(original)
         except FileNotFoundError:
             continue  # Reading the dataset lists it as left out.
         except OSError:
-            shutil.copyfile(pictures[name], folder / name)
+            shutil.copyfile(original, folder / name)

@@ -57,6 +57,8 @@ def with_wearers() -> AnySelect:
 
 
 def attach(clinic: Clinic, user_id: int, patient_id: int, form: Attaching) -> None:
+    if form.since and not 2000 <= form.since.year < 3000:
+        raise InputError(f"Worn since cannot be in the year {form.since.year}")
     with clinic.writing() as db:
         now = clinic.now()
         since = form.since.timestamp() if form.since else now

@@ -3,6 +3,7 @@
 The content says which format it is in. One bad reading never costs a message its others.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -44,7 +45,7 @@ def decode(body: bytes) -> object:
     if len(body) > MAX_BYTES:
         raise TooLargeError(f"a message may hold at most {MAX_BYTES // 2**20} MB")
     try:
-        return orjson.loads(body)
+        return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
         raise InputError(f"the message is not JSON: {error}") from None
 
@@ -95,16 +96,18 @@ def _plain(item: dict[str, Any]) -> Iterator[_Stated]:
     """{"sign": "pulse", "value": 72}, or {"pulse": 72, "temperature": {"value": 99, "unit": "F"}}."""
     time = item.get("time", item.get("timestamp"))
     fields = {name: value for name, value in item.items() if name not in ("time", "timestamp")}
-    if "sign" in fields:
-        sign = str(fields.pop("sign"))
-        fields = {sign: fields}
     # Without its time or its unit, the rest of the item would be misread.
+    if "sign" in fields:
+        if fields.keys() - {"sign", "value", "unit"}:
+            raise InputError("an item that has a sign may have only a value, a unit and a time")
+        yield _Stated(fields["sign"], fields.get("value"), fields.get("unit"), time)
+        return
     if misplaced := next(filter(_TIME_OR_UNIT.search, fields), None):
         raise InputError(f"{misplaced!r:.60} is not understood: the time goes in 'time', and a unit beside its 'value'")
     for name, value in fields.items():
-        if isinstance(value, dict):
-            if value.keys() - {"value", "unit"}:
-                raise InputError(f"{name!r:.60} may have only a value, a unit and a time")
+        if isinstance(value, dict) and value.keys() - {"unit"} == {"systolic", "diastolic"}:
+            yield from (_Stated(part, value[part], value.get("unit"), time) for part in ("systolic", "diastolic"))
+        elif isinstance(value, dict) and value.keys() <= {"value", "unit"}:
             yield _Stated(name, value.get("value"), value.get("unit"), time)
         elif value is not None:
             yield _Stated(name, value, None, time)

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from sqlalchemy import select
 
-from wardround.errors import UnauthenticatedError, UnavailableError
+from wardround.errors import InputError, UnauthenticatedError, UnavailableError
 from wardround.rpc.tokens import secret_digest
 from wardround.web.problems import OverloadedError
 from wardround_clinic.clinic import Clinic
@@ -39,9 +39,11 @@ class Inbox:
         future: Future[Receipt] = Future()
         # It can no longer be cancelled: a sender that hangs up does not unsay its readings.
         future.set_running_or_notify_cancel()
-        arrival = Arrival(secret_digest(key), read_message(document, self._clinic.now()), device)
         try:
+            arrival = Arrival(secret_digest(key), read_message(document, self._clinic.now()), device)
             self._waiting.put_nowait((arrival, future))
+        except RecursionError:
+            raise InputError("the message is nested too deeply") from None
         except queue.Full:
             raise OverloadedError("too many readings are waiting to be stored; send these again") from None
         return future

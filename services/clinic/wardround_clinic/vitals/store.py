@@ -3,6 +3,7 @@
 So a receipt means that both are on disk, and no crash can leave a reading whose alert is missing.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -57,9 +58,14 @@ class _Placed(NamedTuple):
 
 
 # Built once: at a few hundred transactions a second, building them costs as much as running them.
+_SINCE_THEN = attachments.c.until.is_(None) | (attachments.c.until > bindparam("earliest"))
 _WEARINGS = (
     select(*devices.c["key", "name"], attachments, *patients.c["folded_number", "born", "news2_scale"], trends.c.signs)
-    .select_from(devices.outerjoin(attachments).outerjoin(patients).outerjoin(trends))
+    .select_from(
+        devices.outerjoin(attachments, (attachments.c.device_id == devices.c.id) & _SINCE_THEN)
+        .outerjoin(patients)
+        .outerjoin(trends)
+    )
     .where(devices.c.key.in_(bindparam("keys", expanding=True)))
     .order_by(attachments.c.since.desc())
 )
@@ -97,9 +103,13 @@ def _writes(insert: Callable[[Table], Any]) -> _Writes:
 def store(clinic: Clinic, arrivals: Sequence[Arrival]) -> list[Receipt | UnauthenticatedError]:
     answers: list[Receipt | UnauthenticatedError] = []
     placed: list[_Placed] = []
+    keys = list({arrival.key_hash for arrival in arrivals})
+    earliest = min(
+        (reading.at for arrival in arrivals for _, reading in arrival.message.readings), default=clinic.now()
+    )
     with clinic.writing() as db:
         wearings = defaultdict(list)
-        for row in db.execute(_WEARINGS, {"keys": list({arrival.key_hash for arrival in arrivals})}):
+        for row in db.execute(_WEARINGS, {"keys": keys, "earliest": earliest - CLOCK_SLACK}):
             wearings[row.key].append(row)
         for arrival in arrivals:
             history = wearings[arrival.key_hash]
@@ -119,20 +129,22 @@ def _place(message: Message, history: list[AnyRow], receipt: Receipt) -> list[_P
     for position, reason in message.rejected:
         receipt.reject(position, reason)
     placed = []
-    spells = [(row.since, row.until, row) for row in history if row.since is not None]
+    spells = [(row.since, row.until or math.inf, row) for row in history if row.since is not None]
     for position, reading in message.readings:
-        spell = next((spell for spell in spells if spell[0] <= reading.at), None)
-        # A slow clock is forgiven only where no other patient could be meant.
-        if spell is None and spells and spells[-1][0] - reading.at <= CLOCK_SLACK:
-            spell = spells[-1]
-        if spell is None or (spell[1] is not None and reading.at >= spell[1]):
+        if (wearing := _wearer(spells, reading.at)) is None:
             receipt.reject(position, "the device was not on a patient at that time; attach it, or set 'Worn since'")
-        elif position in message.subjects and message.subjects[position].casefold() != spell[2].folded_number:
+        elif position in message.subjects and message.subjects[position].casefold() != wearing.folded_number:
             receipt.reject(position, "the subject is not the patient who wore the device at that time")
         else:
-            key = (spell[2].patient_id, reading.at, reading.sign, spell[2].device_id)
-            placed.append(_Placed(key, reading, spell[2], receipt, position))
+            key = (wearing.patient_id, reading.at, reading.sign, wearing.device_id)
+            placed.append(_Placed(key, reading, wearing, receipt, position))
     return placed
+
+
+def _wearer(spells: list[tuple[float, float, AnyRow]], at: float) -> AnyRow | None:
+    near = [spell for spell in spells if spell[0] - CLOCK_SLACK <= at < spell[1] + CLOCK_SLACK]
+    # A slow clock is forgiven only where no other patient could be meant.
+    return next((row for since, until, row in near if at < until and (since <= at or len(near) == 1)), None)
 
 
 def _insert(clinic: Clinic, db: Connection, placed: list[_Placed]) -> list[_Placed]:
