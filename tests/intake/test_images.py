@@ -1,4 +1,7 @@
 import io
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -133,3 +136,14 @@ def test_a_picture_for_people_keeps_its_proportions():
 def test_a_network_may_take_blue_first():
     intake = ImageIntake(size=8, channels=3, normalise=Scaling(divide=1, mean=(1, 0, 0), order="bgr"))
     assert to_tensor(np.full((8, 8, 3), (10, 20, 30), np.uint8), intake)[0, 0].tolist() == [29, 20, 10]
+
+
+def test_heic_pixels_outlive_the_decoders_memory():
+    script = """
+import sys
+from wardround.intake.image import display
+sys.stdout.buffer.write(display(sys.stdin.buffer.read(), 96).tobytes())
+"""
+    heic, scribbling = (SAMPLES / "phantom.heic").read_bytes(), os.environ | {"MALLOC_PERTURB_": "165"}
+    run = subprocess.run([sys.executable, "-c", script], input=heic, env=scribbling, capture_output=True, check=True)
+    assert run.stdout == display((SAMPLES / "phantom.png").read_bytes(), 96).tobytes()

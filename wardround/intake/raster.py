@@ -119,4 +119,5 @@ def _heic(data: bytes) -> Image.Image:
     # The file's primary picture, which libheif turns upright.
     picture = pi_heif.open_heif(io.BytesIO(data), convert_hdr_to_8bit=True)
     check_size(*picture.size)
-    return eight_bit(np.asarray(picture)[:, : picture.size[0]])
+    # A copy, since a view would not keep libheif's memory alive.
+    return eight_bit(np.array(picture)[:, : picture.size[0]])
