@@ -1,7 +1,6 @@
 """Measures Wardround and each peer in one run. The last line is JSON; docs/serving-benchmark.md explains it."""
 
 import argparse
-import hashlib
 import io
 import json
 import os
@@ -28,7 +27,6 @@ PARTS = ("peers", "protocols", "overload")
 @dataclass
 class Bench:
     bundle: Path
-    signer: str
     model: str
     files: list[bytes]
     seconds: float
@@ -40,8 +38,8 @@ class Bench:
         async with self.callers(port, protocol) as callers:
             with starting as server:
                 ready = await server.ready(callers)
-                busy = await closed_loop(callers, CALLERS, self.seconds, warm=1.5)
-                alone = await closed_loop(callers, 1, self.seconds / 3, warm=0.1)
+                busy = await closed_loop(callers, CALLERS, self.seconds, warm=1)
+                alone = await closed_loop(callers, 1, self.seconds / 2, warm=0.1)
                 figures = {"rps": busy.rate, "p50_ms": alone.milliseconds(50), "ready_s": ready}
                 figures |= {"rss_mb": server.megabytes(), "pss_mb": server.megabytes("pss"), "failed": busy.failed}
         show(name, figures)
@@ -49,13 +47,11 @@ class Bench:
 
     async def ours(self) -> dict:
         port = servers.free_port()
-        return await self.measure(
-            "Wardround", servers.wardround(self.bundle, self.signer, port, 0), port, messages.NATIVE
-        )
+        return await self.measure("Wardround", servers.wardround(self.bundle, port, 0), port, messages.NATIVE)
 
     async def peers(self, programs: dict[str, Path], folder: Path) -> dict:
         """A peer's every figure is its best over its settings. Ours is the median of runs spread among theirs."""
-        ours, peers = [], {"as_documented": {}, "handed": {}}
+        ours, left_out, peers = [], [], {"as_documented": {}, "handed": {}}
         for name, where in programs.items():
             ours.append(await self.ours())
             for pipeline, results in peers.items():
@@ -64,8 +60,13 @@ class Bench:
                     port = servers.free_port()
                     starting = servers.peer(name, where, folder, pipeline, setting, port)
                     title = f"{name}, {pipeline}, {'x'.join(map(str, vars(setting).values()))}"
-                    runs.append(await self.measure(title, starting, port, messages.PEERS[name]))
-                results[name] = best(runs)
+                    try:
+                        runs.append(await self.measure(title, starting, port, messages.PEERS[name]))
+                    except RuntimeError as error:
+                        print(f"{title} is left out: {error}", file=sys.stderr)
+                        left_out.append(title)
+                if runs:
+                    results[name] = best(runs)
         mine = {key: statistics.median(run[key] for run in ours) for key in ours[0]}
         usual, handed = (best(list(results.values())) for results in peers.values())
         return {
@@ -76,13 +77,14 @@ class Bench:
             },
             "wardround": mine,
             "peers": peers,
+            "left_out": left_out,
         }
 
     async def protocols(self) -> dict:
         """In three short turns each, so that a machine whose speed drifts treats them alike."""
         port, grpc_port = servers.free_port(), servers.free_port()
         rates, answers = {name: [] for name in messages.OURS}, {}
-        with servers.wardround(self.bundle, self.signer, port, grpc_port) as server:
+        with servers.wardround(self.bundle, port, grpc_port) as server:
             async with self.callers(port, messages.NATIVE) as callers:
                 await server.ready(callers)
             for _ in range(3):
@@ -118,7 +120,7 @@ class Bench:
 
     async def _flood(self, cores: set[int] | None) -> dict:
         port = servers.free_port()
-        with servers.wardround(self.bundle, self.signer, port, 0, cores) as server:
+        with servers.wardround(self.bundle, port, 0, cores) as server:
             async with self.callers(port, messages.NATIVE) as callers:
                 await server.ready(callers)
                 peak = (await closed_loop(callers, CALLERS, self.seconds)).rate
@@ -157,7 +159,7 @@ def options() -> argparse.Namespace:
     path("bundle", "A pneumonia bundle to serve, in place of training one on --data.")
     parser.add_argument("--peers", nargs="+", choices=list(messages.PEERS), default=list(messages.PEERS))
     parser.add_argument("--parts", nargs="+", choices=("ours", *PARTS), default=PARTS)
-    parser.add_argument("--seconds", type=float, default=4, help="The length of each measurement.")
+    parser.add_argument("--seconds", type=float, default=3, help="The length of each measurement.")
     given = parser.parse_args()
     if given.bundle and not (given.images or given.data):
         parser.error("with --bundle, give the X-rays to send with --images")
@@ -194,8 +196,7 @@ async def main() -> None:
         "cores": usable_cores(),
     }
     show("Conditions", result)
-    signer = hashlib.sha256(bytes.fromhex(bundle.seal.key)).hexdigest()
-    bench = Bench(path, signer, bundle.manifest.model, files, given.seconds)
+    bench = Bench(path, bundle.manifest.model, files, given.seconds)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "manifest.json").write_text(bundle.manifest.model_dump_json())
         for network in {FP32, INT8} & set(bundle.files):

@@ -2,7 +2,6 @@
 
 import asyncio
 import itertools
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -103,7 +102,8 @@ class Run:
         return round(len(self.latencies) / self.seconds, 1)
 
     def milliseconds(self, percentile: int) -> float:
-        return round(statistics.quantiles(self.latencies, n=100)[percentile - 1] * 1000, 2)
+        ordered = sorted(self.latencies)
+        return round(1000 * (ordered[len(ordered) * percentile // 100] if ordered else self.seconds), 2)
 
 
 async def closed_loop(callers: Callers, count: int, seconds: float, warm: float = 0.5) -> Run:

@@ -93,7 +93,8 @@ OURS = {
 PEERS = {
     "BentoML": Protocol(lambda _, file: multipart("/diagnose", file), lambda body: json.loads(body)["probability"]),
     "KServe": Protocol(
-        lambda _, file: post("/v1/models/pneumonia:predict", file), lambda body: json.loads(body)["probability"]
+        lambda _, file: post("/v1/models/pneumonia:predict", file, "image/jpeg"),
+        lambda body: json.loads(body)["probability"],
     ),
     "PyTriton": Protocol(
         lambda _, file: open_inference_rest("pneumonia", file),

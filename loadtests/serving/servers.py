@@ -1,13 +1,14 @@
 """Installs, starts, weighs and stops each server."""
 
 import asyncio
+import hashlib
 import os
 import socket
 import subprocess
 import sys
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from time import perf_counter
 import psutil
 
 from loadtests.serving.load import Callers
+from wardround.bundle.archive import unpack
 
 PEERS = Path(__file__).parent / "peers"
 ROOT = Path(__file__).parents[2]
@@ -56,7 +58,7 @@ class Server:
 
     async def ready(self, callers: Callers) -> float:
         """Seconds from the command to the first answer."""
-        while self.process.poll() is None and perf_counter() < self.began + 120:
+        while self.process.poll() is None and perf_counter() < self.began + 45:
             with suppress(OSError):
                 if (await callers.ask())[0] == 200:
                     return round(perf_counter() - self.began, 2)
@@ -98,10 +100,11 @@ def running(command: list[object], variables: dict[str, object], cores: set[int]
             process.wait()
 
 
-def wardround(bundle: Path, signer: str, port: int, grpc_port: int, cores: set[int] | None = None):
-    """As shipped: every option but the ports has its default."""
-    options = ["--bundle", bundle, "--trust", signer, "--http-port", port, "--grpc-port", grpc_port]
-    return running([sys.executable, "-m", "wardround_cli", "serve", *options], {}, cores)
+def wardround(bundle: Path, port: int, grpc_port: int, cores: set[int] | None = None, options: Sequence[str] = ()):
+    """As shipped, but for the ports, and trusting whoever signed the bundle."""
+    signer = hashlib.sha256(bytes.fromhex(unpack(bundle, thorough=False).seal.key)).hexdigest()
+    given = ["--bundle", bundle, "--trust", signer, "--http-port", port, "--grpc-port", grpc_port, *options]
+    return running([sys.executable, "-m", "wardround_cli", "serve", *given], {}, cores)
 
 
 def peer(name: str, programs: Path, folder: Path, pipeline: str, setting: Setting, port: int):

@@ -48,12 +48,10 @@ class Model:
         for name in {"onnx": usual, "cuda": (FP32,), "tflite": (TFLITE,)}[runtime]:
             if name not in bundle.files:
                 raise BundleError(f"the bundle has no {name}")
-            self.file = name
-            self._network = (
-                LiteNetwork(bundle.files[name], threads)
-                if name == TFLITE
-                else Network(bundle.files[name], threads, CUDA if runtime == "cuda" else CPU)
-            )
+            content = bundle.files[name]
+            self.file, self.size = name, len(content)
+            provider = CUDA if runtime == "cuda" else CPU
+            self._network = LiteNetwork(content, threads) if name == TFLITE else Network(content, threads, provider)
             # One at a time, since the runtime keeps as much memory as its largest batch needed.
             seen = [self.run(probe[None]) for probe in self._arrays[PROBES]]
             self.shapes = {output: list(array.shape[1:]) for output, array in seen[0].items()}

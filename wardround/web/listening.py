@@ -78,7 +78,12 @@ class _Bounded(HttpToolsProtocol):
         # The rest of a refused request is read and dropped, so that its sender gets to see the refusal.
         if self.cycle.response_complete and self._dropping is None:
             self._dropping = self.loop.call_later(HEAD_SECONDS, self.transport.close)
-        super().on_body(body)
+        if self.cycle.body or self.cycle.response_complete:
+            super().on_body(body)
+        else:
+            # uvicorn would copy the chunk into a buffer and out again. The first after each read needs neither.
+            self.cycle.body = body  # type: ignore[assignment]
+            super().on_body(b"")
 
     def on_message_complete(self) -> None:
         super().on_message_complete()

@@ -64,7 +64,7 @@ def serve(
         raise InputError("give only one of --require-key and --no-auth")
     with ExitStack() as stack:
         # First of all, so that the workers' imports and ours run side by side.
-        workers = launch_all(threads or usable_cores())
+        workers = launch_all(threads or usable_cores(), [path.resolve() for path in bundle or ()])
         for worker in workers:
             stack.callback(worker.process.kill)
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

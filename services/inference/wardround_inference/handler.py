@@ -16,6 +16,7 @@ from wardround.web.problems import OverloadedError
 from wardround_inference import limits
 from wardround_inference.answer import Answer, new_id
 from wardround_inference.catalog import Catalog, Route, Version, describe
+from wardround_inference.deferred import Deferred
 from wardround_inference.keys import ANYONE, Grant, Keys
 from wardround_inference.metrics import Metrics
 from wardround_inference.pool import Job, Pool
@@ -70,6 +71,7 @@ class Handler:
     def __init__(self, pool: Pool, keys: Keys, access_log: bool = True) -> None:
         self.pool, self.keys, self.access_log = pool, keys, access_log
         self.catalog = Catalog()
+        self.later = Deferred()
         self.metrics = Metrics(self.catalog, pool)
         self.records: Records | None = None
         self.draining = False
@@ -115,8 +117,7 @@ class Handler:
         if explain and version.takes_images and not version.has_maps:
             raise RefusedError(f"version {version.number} of {version.model} has no heat maps")
         self.check_room()
-        series, seconds = self.metrics.series, self.metrics.seconds
-        series(seconds, version, call.protocol, "receive").observe(perf_counter() - call.began)
+        self.later.add(self.metrics.time, version, call.protocol, {"receive": perf_counter() - call.began})
         answers = first = await self._score(call, version, cases, explain)
         if call.routed and route.candidate:
             if version is route.candidate and any(_failed(answer) for answer in answers):
@@ -124,13 +125,7 @@ class Handler:
                 call.version = self.choose(call, version.model, "stable")
                 answers = await self._score(call, call.version, cases, explain)
             self._compare(route, cases, first)
-        for answer in answers:
-            status = answer.status
-            series(self.metrics.cases, answer.version, call.protocol, status).inc()
-            if status != "error":
-                answer.version.drift.add(answer.score)
-                if self.records:
-                    self.records.diagnosed(answer)
+        self.later.add(self._note_answers, call, answers)
         return answers
 
     async def diagnose_all(self, call: Call, cases: Cases, explain: bool = False) -> list[Answer]:
@@ -145,15 +140,27 @@ class Handler:
     async def record_outcome(self, call: Call, diagnosis: str, labels: list[str]) -> None:
         if self.records is None:
             raise RefusedError("outcomes are kept by a registry, and this service runs on bundle files alone")
+        self.later.run()
         await self.records.outcome(diagnosis, labels, sorted(call.grant.models))
 
     def finish(self, call: Call, status: int) -> None:
-        """Error messages can quote a patient's values, so the log has only their status."""
         self._held -= call.held
-        version, seconds = call.version, perf_counter() - call.began
+        self.later.add(self._note_request, call, status, perf_counter() - call.began)
+
+    def _note_answers(self, call: Call, answers: list[Answer]) -> None:
+        for answer in answers:
+            self.metrics.series(self.metrics.cases, answer.version, call.protocol, answer.status).inc()
+            if answer.status != "error":
+                answer.version.drift.add(answer.score)
+                if self.records:
+                    self.records.diagnosed(answer)
+
+    def _note_request(self, call: Call, status: int, seconds: float) -> None:
+        """Error messages can quote a patient's values, so the log has only their status."""
+        version = call.version
         self.metrics.series(self.metrics.requests, version, call.protocol, status).inc()
         if status < 300 and call.held:
-            self.metrics.series(self.metrics.seconds, version, call.protocol, "total").observe(seconds)
+            self.metrics.time(version, call.protocol, {"total": seconds})
         # Overload and rate limits are only counted: logging them would add to the load.
         if self.access_log and status not in (429, 503):
             self._log.info(
@@ -169,6 +176,8 @@ class Handler:
 
     async def _score(self, call: Call, version: Version, cases: Cases, explain: bool) -> list[Answer]:
         jobs = _jobs(version, cases, explain)
+        # A rollout compares its two versions' times, so both must then run alike.
+        jobs[0][0].order["alone"] = len(jobs) == 1 and self.pool.idle and not (call.route and call.route.candidate)
         for job, _ in jobs:
             self.pool.submit(job)
         answers: list[Answer] = []
@@ -178,11 +187,8 @@ class Handler:
                 answers += _answers(version, reply, count)
                 if "at" in reply:
                     log.error("a job failed", request_id=call.id, cause=reply["error"][1], at=reply["at"])
-                stage = partial(self.metrics.series, self.metrics.seconds, version, call.protocol)
-                stage("queue").observe(job.started - job.queued)
-                if "scores" in reply:
-                    stage("decode").observe(reply["decode"])
-                    stage("network").observe(reply["network"])
+                stages = {stage: reply[stage] for stage in ("decode", "network") if stage in reply}
+                self.later.add(self.metrics.time, version, call.protocol, {"queue": job.started - job.queued, **stages})
         finally:
             for job, _ in jobs:
                 job.reply.cancel()

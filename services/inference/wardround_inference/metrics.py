@@ -33,6 +33,10 @@ class Metrics(Collector):
     def text(self) -> bytes:
         return generate_latest(self._registry)
 
+    def time(self, version: Version | None, protocol: str, stages: dict[str, float]) -> None:
+        for stage, seconds in stages.items():
+            self.series(self.seconds, version, protocol, stage).observe(seconds)
+
     def forget(self, version: Version) -> None:
         self.series.cache_clear()
         for metric in (self.requests, self.cases, self.seconds):

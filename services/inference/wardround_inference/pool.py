@@ -72,6 +72,10 @@ class Pool:
         return len(self._waiting)
 
     @property
+    def idle(self) -> bool:
+        return not self._unfinished.total()
+
+    @property
     def full(self) -> bool:
         return len(self._waiting) >= self.capacity
 

@@ -188,4 +188,4 @@ class Reconciler:
         used = {one.digest for route in routes for one in (route.stable, route.candidate, route.previous) if one}
         for digest in self._loaded.keys() - used:
             await self._handler.pool.unload(digest)
-            self._handler.metrics.forget(self._loaded.pop(digest))
+            self._handler.later.add(self._handler.metrics.forget, self._loaded.pop(digest))

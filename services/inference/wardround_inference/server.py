@@ -70,13 +70,14 @@ async def run(
             handler.draining = True
             await asyncio.sleep(settings.linger)
             await asyncio.gather(http.aclose(), grpc.aclose())
+        handler.later.run()
         for task in done:
             task.result()  # a chore ends only by a fault, which must not pass in silence
 
 
 async def _serve_file(handler: Handler, path: Path, trust: Collection[str]) -> None:
     try:
-        bundle = unpack(path)
+        bundle = unpack(path, thorough=False)  # the workers have been checking its files while we imported
         seal = verify(bundle, trust)
         if seal.model in handler.catalog.routes:
             raise InputError(f"two of the bundles are versions of {seal.model}; give one for each model")

@@ -14,6 +14,8 @@ class Order(TypedDict):
     digest: str
     kind: Literal["file", "pixels", "rows", "tensors"]
     explain: bool
+    alone: NotRequired[bool]
+    """Nothing else is being scored, so this may use several cores."""
     rows: NotRequired[list[dict[str, Any]]]
     shape: NotRequired[tuple[int, ...]]
     dtype: NotRequired[str]

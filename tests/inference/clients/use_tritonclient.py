@@ -14,7 +14,7 @@ import tritonclient.http
 
 files = np.array([Path(name).read_bytes() for name in sys.argv[3:5]], object)
 authority, key = sys.argv[5:] or (None, None)
-headers = {"authorization": f"Bearer {key}"} if key else None
+
 context = (lambda **_: gevent.ssl.create_default_context(cafile=authority)) if authority else None
 clients = {
     tritonclient.http: tritonclient.http.InferenceServerClient(sys.argv[1], ssl=bool(key), ssl_context_factory=context),
@@ -22,6 +22,7 @@ clients = {
 }
 seen = []
 for module, client in clients.items():
+    headers = {"authorization": f"Bearer {key}"} if key else {}
     assert client.is_server_live()
     assert client.is_server_ready()
     assert client.is_model_ready("pneumonia", "1", headers)
@@ -38,6 +39,6 @@ for module, client in clients.items():
             {f"{side}_compression_algorithm": way for side in ("request", "response")} for way in ("gzip", "deflate")
         ]
     for way in ways:
-        result = client.infer("pneumonia", [tensor], headers=headers, **way)
+        result = client.infer("pneumonia", [tensor], headers=dict(headers), **way)
         seen.append({name: result.as_numpy(name).tolist() for name in ("probabilities", "status")})
 print(json.dumps(seen, default=bytes.decode))

@@ -18,6 +18,7 @@ async def readiness(exchange: Exchange) -> Response:
 
 
 async def metrics(exchange: Exchange) -> Response:
+    exchange.handler.later.run()
     return Response(exchange.handler.metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
