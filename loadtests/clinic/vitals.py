@@ -53,7 +53,7 @@ class Run:
 
     def received(self, due, receipt):
         self.acknowledged += receipt.get("stored", 0)
-        self.waits.append(time.time() - due)
+        self.waits.append((time.time() - due, due - self.began))
 
     async def by_rest(self, device, port):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
@@ -150,7 +150,8 @@ def main():
         "sent": run.sent,
         "acknowledged": run.acknowledged,
         "stored": stored,
-        "receipt": spread(run.waits),
+        "receipt": spread([wait for wait, _ in run.waits]),
+        "slowest_at_second": round(max(run.waits, default=(0, 0))[1], 1),
         "alerts_due": len(run.turned_ill),
         **{name: {"alerts": len(times), **spread(times)} for name, times in delays.items()},
         "clinic_cores": round(cores, 2),

@@ -43,7 +43,7 @@ class _Stated(NamedTuple):
 
 def decode(body: bytes) -> object:
     if len(body) > MAX_BYTES:
-        raise TooLargeError(f"a message may hold at most {MAX_BYTES // 2**20} MB")
+        raise TooLargeError(f"a message may hold at most {MAX_BYTES // 2**20} MiB")
     try:
         return orjson.loads(body.removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
