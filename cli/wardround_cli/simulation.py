@@ -48,7 +48,11 @@ def salt_of(study: Study) -> bytes:
 
 
 def simulate(
-    home: Path, study: Study, shares: Mapping[str, Dataset], watch: Callable[[Status], None] = lambda _: None
+    home: Path,
+    study: Study,
+    shares: Mapping[str, Dataset],
+    watch: Callable[[Status], None] = lambda _: None,
+    promote: bool = True,
 ) -> Simulated:
     """Publishes into the home, where a model's first version becomes stable."""
     require_tensorflow()
@@ -63,7 +67,7 @@ def simulate(
         model, version = (study.name, status.version) if status.version else study.parent or ("", 0)
         manifest = Manifest.model_validate_json(registry.version(model, version).manifest)
         stable = registry.status(model).deployment.stable.version
-        if status.version and not stable:
+        if promote and status.version and not stable:
             stable = registry.promote(model, version).stable.version
     evaluation = Evaluation.model_validate_json(status.result) if status.result else manifest.evaluation
     return Simulated(model, version, stable == version, time.monotonic() - began, tuple(shares), manifest, evaluation)

@@ -121,7 +121,7 @@ class _Members(Mapping[str, bytes]):
             raise BundleError("the bundle was altered: its files are not those in its index")
         for name in self if thorough else ():
             with archive.open(name) as file:
-                self._check(name, hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+                self._check(name, hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
         self.manifest_bytes = self[MANIFEST]
         written_as = TypeAdapter(dict[str, object]).validate_json(self.manifest_bytes).get("format")
         if written_as != FORMAT:

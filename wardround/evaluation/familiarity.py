@@ -13,7 +13,8 @@ def projection(features: int, patients: int) -> Array:
     dimensions = max(1, patients // PATIENTS_PER_DIMENSION)
     if dimensions >= features:
         return np.eye(features)
-    return np.linalg.qr(np.random.default_rng(0).standard_normal((features, dimensions)))[0]
+    # The hub and every site work this out apart, and only RandomState promises one stream across NumPy releases.
+    return np.linalg.qr(np.random.RandomState(0).standard_normal((features, dimensions)))[0]
 
 
 def unit_length(features: Array) -> Array:

@@ -9,7 +9,7 @@ from wardround.arrays import Pixels
 from wardround.intake.settings import ImageIntake
 from wardround.study.recipe import Augmentation
 
-SOMETIMES = 0.3
+SOMETIMES, TURNED, CROPPED = 0.3, 0.4, 0.85
 VALIDATION_CROP = 0.6
 
 
@@ -45,14 +45,17 @@ def augment(source: Pixels, intake: ImageIntake, limits: Augmentation, random: n
 
 def _move(picture: Image.Image, limits: Augmentation, random: np.random.Generator) -> Image.Image:
     """Crop, rotation, shear, shift and flips, as one affine map from the result back to the source."""
-    area = random.uniform(limits.crop, 1)
+    # Served pictures are whole and upright. A network that always sees a turn's black corners comes to need them.
+    cropped, turned = random.random(2) < [CROPPED, TURNED]
+    area = random.uniform(limits.crop, 1) if cropped else 1
     aspect = min(4 / 3, 1 / area) ** random.uniform(-1, 1)
     kept = np.sqrt([area * aspect, area / aspect])
-    angle, shear = math.radians(limits.rotation * random.uniform(-1, 1)), limits.shear * random.uniform(-1, 1)
+    angle, shear = turned * random.uniform(-1, 1, 2) * [math.radians(limits.rotation), limits.shear]
     flips = np.where(random.random(2) < [0.5 * (limits.flip != "none"), 0.5 * (limits.flip == "both")], -1, 1)
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     matrix = turn @ [[1, shear], [0, 1]] * (kept * flips)
     size = np.array(picture.size)
-    centre = size * (0.5 + ((1 - kept) / 2 + limits.shift) * random.uniform(-1, 1, 2))
+    centre = size * (0.5 + ((1 - kept) / 2 + turned * limits.shift) * random.uniform(-1, 1, 2))
     affine = np.column_stack([matrix, centre - matrix @ size / 2])
-    return picture.transform(picture.size, Image.Transform.AFFINE, affine.ravel().tolist(), Image.Resampling.BILINEAR)
+    # Bilinear would leave every training picture softer than those that are served.
+    return picture.transform(picture.size, Image.Transform.AFFINE, affine.ravel().tolist(), Image.Resampling.BICUBIC)

@@ -76,7 +76,7 @@ def _place_patients(dataset: Dataset, how: Deal, sites: int, seed: int) -> dict[
     if how == Deal.CLASS:
         counts = {group: len(members) for group, members in sorted(groups.items()) if group[0] == "train"}
         shares |= zip(counts, _class_shares(np.array(list(counts.values())), sites, seed), strict=True)
-    places = {}
+    places: dict[str, str] = {}
     for group, members in groups.items():
         ends = np.round(np.cumsum(shares[group]) * len(members))
         owners = np.searchsorted(ends, np.arange(len(members)), side="right")

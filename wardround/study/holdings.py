@@ -101,7 +101,8 @@ class Holdings:
         """Those outputs side by side, a row for each case."""
         results = map(network.run, np.split(tensors, self.pieces(tensors)))
         rows = [np.concatenate([result[name] for name in outputs if name in result], axis=-1) for result in results]
-        return np.nan_to_num(np.concatenate(rows), posinf=0, neginf=0)
+        finite: Array = np.nan_to_num(np.concatenate(rows), posinf=0, neginf=0)
+        return finite
 
     def outputs(self, graph: Array, part: Part, intake: Intake, view: View, advance: Advance) -> tuple[Array, Array]:
         """The logits and the features of every case of a part. Several steps in a row ask for the same."""

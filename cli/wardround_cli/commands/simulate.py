@@ -25,6 +25,7 @@ def simulate(
     seed: Annotated[int | None, typer.Option(min=0, help="Decides the splits, the sites and the training.")] = None,
     overrides: SetOption = None,
     progress: Annotated[Path | None, typer.Option(help="Add a line of JSON to this file at each step.")] = None,
+    promote: Annotated[bool, typer.Option(help="Make a model's first version the stable one.")] = True,
     home: HomeOption = DEFAULT_HOME,
     json: JsonOption = False,
 ) -> None:
@@ -47,7 +48,7 @@ def simulate(
 
         shares = deal(stack.enter_context(datasets.reading(study, data)), split, sites, study.seed)
         datasets.list_left_out(shares)
-        result = replace(simulation.simulate(home, study, shares, record), seconds=time.monotonic() - began)
+        result = replace(simulation.simulate(home, study, shares, record, promote), seconds=time.monotonic() - began)
     trained, at = study.training.method != "none", "" if home == DEFAULT_HOME else f" --home {shlex.quote(str(home))}"
     lines = [
         f"{'Published' if trained else 'Evaluated'} {result.model} version {result.version}, "

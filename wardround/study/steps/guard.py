@@ -1,6 +1,5 @@
 """Learn what is familiar: where the training pictures' features lie, and how far validation pictures stray."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,7 +61,7 @@ async def _moments(study: Study, settings: Spread, inputs: Arrays, width: int, s
     """A centre and a whitening matrix for each scaling."""
     if study.privacy:  # A covariance would drown in the noise, so this is the plain distance from the mean.
         mean = (await add_up(sites, "moments", {"mean": statistic(width)}, settings, inputs))["mean"]
-        return np.float32([mean / settings.patients]), np.float32([np.eye(width) * math.sqrt(width)])
+        return np.array([mean / settings.patients], np.float32), np.eye(width, dtype=np.float32)[None] * width**0.5
     basis = projection(width, settings.patients)
     size = basis.shape[1] + 1
     grams = (await add_up(sites, "moments", {"gram": statistic(2, size, size)}, settings, inputs))["gram"]

@@ -104,7 +104,7 @@ def _balance(truth: Array, exclusive: bool) -> Array:
     """Weights for each case and finding, under which this site's classes count alike."""
     prevalence = (truth.sum(axis=0) + 1) / (len(truth) + 2)
     if exclusive:
-        return np.repeat((truth / prevalence).mean(axis=1, keepdims=True), truth.shape[1], axis=1)
+        return np.broadcast_to((truth / prevalence).mean(axis=1, keepdims=True), truth.shape)
     return np.where(truth, 0.5 / prevalence, 0.5 / (1 - prevalence))
 
 

@@ -112,7 +112,7 @@ def _tally(study: Study, answers: Answers, truth: Array, weights: Array) -> dict
 
 
 def _decile(shares: Array) -> Array:
-    return np.clip(np.nan_to_num(shares, nan=1) * DECILES, 0, DECILES - 1).astype(np.intp)
+    return np.array(np.clip(np.nan_to_num(shares, nan=1) * DECILES, 0, DECILES - 1), np.intp)
 
 
 def _subgroups(held: Holdings, cases: Array) -> list[Array]:
