@@ -115,7 +115,7 @@ def main() -> None:
     kind.add_argument("--changes", type=int, default=100)
     kind.add_argument("--callers", type=int, default=4)
     kind.add_argument("--pace", type=float, default=0.5, help="seconds from one change to the next")
-    kind.add_argument("--steady", type=float, default=15, help="seconds of load before the first change")
+    kind.add_argument("--steady", type=float, default=12, help="seconds of load before the first change")
     (kind := kinds.add_parser("versions")).set_defaults(run=versions)
     kind.add_argument("--count", type=int, default=10_000)
     kind.add_argument("--home", type=Path, help="keeps the versions, for another run")

@@ -70,6 +70,8 @@ class Follower:
             if theirs.generation < ours.hub_generation:
                 raise RefusedError("the hub sent an older deployment than one that it sent before")
             known = versions.stored(tx, theirs.model, theirs.stable.digest)
+        if known:  # a restored hub can give the same bundle a new number, and the copy here is sealed with the old
+            theirs.stable.version = known.version
         # Withdrawing a bad version must not wait for a download.
         self._apply(theirs, mirrored=False)
         if known is None:
