@@ -32,7 +32,9 @@ def local_study(parent: Manifest, version: int, reading: Reading) -> Study:
     kept = original.model_dump(exclude={"privacy", "federation", "per_site", "hold_out", "subgroups", "training"})
     training = original.training.model_dump(exclude={"strategy"})
     training |= {"start_from": f"{parent.model}:{version}", "learning_rate": original.training.learning_rate * GENTLER}
-    return Study.model_validate(kept | {"name": parent.model, "reading": reading, "training": training})
+    # The hub numbers its model's versions, so a local one needs a name of its own.
+    name = parent.model.removesuffix("-local")[:57] + "-local"
+    return Study.model_validate(kept | {"name": name, "reading": reading, "training": training})
 
 
 class FineTuning:
@@ -67,7 +69,7 @@ class FineTuning:
                 run / "progress.jsonl",
             )
             log = stack.enter_context((run / "log").open("wb"))
-            self._process = stack.enter_context(child(*command, "--home", self._home, log=log))
+            self._process = stack.enter_context(child(*command, "--no-promote", "--home", self._home, log=log))
             self.current = run.name
             self._watcher = threading.Thread(
                 target=self._watch, args=(run, self._process, stack.pop_all()), daemon=True
@@ -99,8 +101,8 @@ class FineTuning:
             result = json.loads((run / "result.json").read_bytes())
             state = (
                 f"published here as version {result['version']}, with accuracy {result['test']['accuracy']:.3f} on "
-                f"{result['test']['n']} held-out cases. It does not serve until an operator rolls it out "
-                f"(wardround model rollout {study.name} {result['version']})"
+                f"{result['test']['n']} held-out cases. It does not serve until an operator promotes it "
+                f"(wardround model promote {study.name} {result['version']})"
             )
         elif running:
             state = steps[-1]["stage"] if steps else "starting"

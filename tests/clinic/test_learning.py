@@ -63,7 +63,7 @@ def test_an_administrator_approves_a_study_and_then_fine_tunes_its_model_without
         assert outcome[1], outcome[0]
 
         with local.registry(site) as here, local.registry(hub) as there:
-            tuned = Manifest.model_validate_json(here.version("bipolar-mlp", int(outcome[1])).manifest)
+            tuned = Manifest.model_validate_json(here.version("bipolar-mlp-local", int(outcome[1])).manifest)
             assert (tuned.lineage.parent, tuned.lineage.patients) == (there.version("bipolar-mlp", 1).digest, 80)
-            assert here.status("bipolar-mlp").deployment.stable.version == 1
-            assert [version.version for version in there.versions("bipolar-mlp")] == [1]
+            assert not here.status("bipolar-mlp-local").deployment.stable.version
+            assert [version.model for version in there.versions()] == ["bipolar-mlp"]

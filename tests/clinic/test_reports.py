@@ -166,8 +166,8 @@ def test_with_inference_down_the_upload_is_kept_through_a_restart_and_analysed_l
     with ward(tmp_path, inference_url=f"http://127.0.0.1:{port}") as here:
         patient = here.admin.add_patient("KEPT")
         eventually(lambda: "upload will be kept" in here.admin.reads(f"/reports/new?patient={patient}"))
-        report = here.admin.report(patient, bundles.xray(True))
-        unknown = here.admin.report(patient, bundles.xray(True), model="misspelt")
+        report = here.admin.report(patient, bundles.xray(True), answered=False)
+        unknown = here.admin.report(patient, bundles.xray(True), model="misspelt", answered=False)
         assert "The upload is kept The inference service is not available" in here.admin.reads(f"/reports/{report}")
         assert here.admin.get(f"/reports/{report}/picture").status_code == 200
     with (

@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from tests.inference.replica import eventually
 from wardround.home import Home
 from wardround.web.listening import bind
 from wardround_cli.tethered import child, ready
@@ -79,8 +80,11 @@ class Person(httpx.Client):
             self.do(f"/patients/{patient}/attach", device_id=device, since=since)
         return key
 
-    def report(self, patient, file=None, model="pneumonia", **fields):
-        return last_id(self.do("/reports/new", file, patient=patient, model=model, **fields))
+    def report(self, patient, file=None, model="pneumonia", answered=True, **fields):
+        report = last_id(page := self.do("/reports/new", file, patient=patient, model=model, **fields))
+        if answered and "is not available now" in page.text:  # a busy machine
+            eventually(lambda: "is not available now" not in self.reads(f"/reports/{report}"), 60)
+        return report
 
     def vitals(self, key, document):
         return self.post("/api/v1/vitals", json=document, headers={"authorization": f"Bearer {key}"})
