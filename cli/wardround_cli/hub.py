@@ -1,10 +1,12 @@
 """A whole hub in one process: the registry and the aggregator, behind one public port."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 
+from wardround.errors import InputError
 from wardround.federation.spares import keep_freed_chunks
 from wardround.federation.watching import metrics_served
 from wardround.files import write_atomically
@@ -35,10 +37,7 @@ async def run_hub(
     with ExitStack() as stack:
         port = stack.enter_context(gateway(host, port, routes))
         stack.enter_context(metrics_served(metrics.REGISTRY, *metrics_at))
-        advertise = advertise or (
-            socket.getfqdn() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        )
-        advertise = advertise if advertise.rpartition(":")[2].isdecimal() else f"{advertise}:{port}"
+        advertise = _public_address(advertise or (socket.getfqdn() if host in ("0.0.0.0", "::") else host), port)
         hosted = stack.enter_context(local.hosted(home.path, advertise=advertise))
         registry = stack.enter_context(local.registry(home.path, Role.AGGREGATOR))
         async with aggregator(home.folder("aggregator"), registry, conduct_with(registry)) as inner:
@@ -49,3 +48,10 @@ async def run_hub(
             stack.callback(address_file(home).unlink, missing_ok=True)
             ready(advertise)
             await asyncio.Event().wait()
+
+
+def _public_address(given: str, port: int) -> str:
+    given = f"[{given}]" if given.count(":") > 1 and re.fullmatch(r"[0-9a-fA-F:]+", given) else given
+    if not (found := re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", given)):
+        raise InputError(f"--advertise takes HOST or HOST:PORT, such as hub.example.org:7443, not {given!r}")
+    return given if found[2] else f"{given}:{port}"

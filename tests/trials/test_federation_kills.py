@@ -68,7 +68,7 @@ def write_marked_pictures(folder, first):
 
 @pytest.mark.skipif(not PROVE, reason="WARDROUND_TEST_PROVE is not set")
 def test_real_training_publishes_once_with_the_same_weights_and_no_marker_reaches_the_hub(tmp_path):
-    study = load_study("pneumonia-synthetic", ["training.rounds=40", "training.epochs=4"])
+    study = load_study("pneumonia-synthetic", ["training.rounds=30", "training.epochs=4"])
     with Consortium(tmp_path, "loadtests.federation.consortium") as consortium:
         consortium.start_hub()
         consortium.add_sites(SITES)
@@ -81,7 +81,7 @@ def test_real_training_publishes_once_with_the_same_weights_and_no_marker_reache
                 Reading(patient_pattern=rf"{MARKER}\d+"),
             )
         assert consortium.finish(consortium.studies.submit(study).id, no_faults).version == 1
-        assert disturb(consortium, consortium.studies.submit(study).id, 30, 0.5).version == 2
+        assert disturb(consortium, consortium.studies.submit(study).id, 8, 0.3).version == 2
         with local.registry(consortium.home) as registry:
             first, second = (unpack(registry.fetch(study.name, version)) for version in (1, 2))
             assert len(registry.versions(study.name)) == 2

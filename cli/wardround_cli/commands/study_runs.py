@@ -8,11 +8,13 @@ from typing import Annotated
 
 import typer
 
+from wardround.bundle.manifest import Evaluation
 from wardround.errors import InputError, NotFoundError, StudyError, UnavailableError
 from wardround.federation.charter import digest_of
 from wardround.federation.status import REASONS, Status
 from wardround.home import Home
 from wardround.study.loading import load_study, presets, study_file
+from wardround_cli.figures import evaluation_lines
 from wardround_cli.listings import plain, print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
 from wardround_cli.studies import NoHubError, studies_of
@@ -61,14 +63,14 @@ def status(study: StudyId, watch: Watch = False, home: HomeOption = DEFAULT_HOME
         _watch(Home(home), study, json)
     else:
         found = studies_of(Home(home)).status(study)
-        answer(json, _fields(found), *_lines(found))
+        _show(found, json)
 
 
 @app.command()
 def cancel(study: StudyId, home: HomeOption = DEFAULT_HOME, json: JsonOption = False) -> None:
     """End a study. It publishes nothing, and keeps its checkpoint."""
     found = studies_of(Home(home)).cancel(study)
-    answer(json, _fields(found), *_lines(found))
+    _show(found, json)
 
 
 @app.command("list")
@@ -140,15 +142,21 @@ def _watch(home: Home, study: str, json: bool) -> None:
         while not status.ended:
             try:
                 for status in studies_of(home).follow(study):
+                    if status.ended:
+                        break
                     live.update(text := Text("\n".join(map(plain, _lines(status)))))
-                    if not (console.is_terminal or status.ended) and shown != (shown := (status.stage, status.stalled)):
+                    if not console.is_terminal and shown != (shown := (status.stage, status.short_of_quorum, status.faults)):
                         console.print(text, soft_wrap=True)
             except UnavailableError as error:
                 live.update(Text(f"{error}; trying again"))
                 time.sleep(1)
-    answer(json, _fields(status), *_lines(status))
+    _show(status, json)
     if status.state not in ("published", "finished"):
         raise typer.Exit(1)
+
+
+def _show(status: Status, json: bool) -> None:
+    print_json(_fields(status)) if json else say(*_lines(status))
 
 
 def _fields(status: Status) -> dict[str, object]:
@@ -169,8 +177,8 @@ def _lines(status: Status) -> list[str]:
         lines += [f"  waiting for {site}: {REASONS[reason]}" for site, reason in status.waiting.items()]
     if status.version:
         lines.append(f"  {status.model} version {status.version}; see: wardround model show {status.model}")
-    for name, scores in jsonlib.loads(status.result or "{}").items():
-        lines += [f"  {name}: {jsonlib.dumps(scores)}"] * bool(scores)
+    if status.result:
+        lines += [f"  {line}" for line in evaluation_lines(Evaluation.model_validate_json(status.result))]
     if status.error:
         lines.append(f"  {status.error}")
     if status.checkpoint:

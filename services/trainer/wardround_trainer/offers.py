@@ -30,14 +30,14 @@ class Offer(Document):
 
 
 def offers(folder: SiteFolder) -> list[Offer]:
-    return [_offer(folder, record) for record in folder.records()]
+    return [_offer(folder, record, record.news().state == "gathering") for record in folder.records()]
 
 
 def offer(folder: SiteFolder, study: str) -> Offer:
-    return _offer(folder, folder.record(study))
+    return _offer(folder, folder.record(study), True)
 
 
-def _offer(folder: SiteFolder, record: Record) -> Offer:
+def _offer(folder: SiteFolder, record: Record, compared: bool) -> Offer:
     settings, news = folder.settings(), record.news()
     shown = Offer(
         id=record.folder.name,
@@ -58,7 +58,7 @@ def _offer(folder: SiteFolder, record: Record) -> Offer:
         except SiteError as error:
             problem = str(error)
     about = {"name": charter.study.name, "dataset": charter.study.dataset, "members": charter.members}
-    description = (*_describe(charter), *_overlaps(folder, charter))
+    description = (*_describe(charter), *(_overlaps(folder, charter) if compared else ()))
     return shown.model_copy(update={**about, "description": description, "problem": problem})
 
 
@@ -117,7 +117,8 @@ def withdraw(folder: SiteFolder, study: str) -> Offer:
 
 def _decide(folder: SiteFolder, shown: Offer, decision: Decision) -> Offer:
     def decide(settings: Settings) -> Settings:
-        if shown.state not in ("gathering", "running"):
+        # Only the hub says that a study has ended, and its word must not stand in the way of a withdrawal.
+        if decision == "approved" and shown.state not in ("gathering", "running"):
             raise RefusedError(f"{shown.id} has already ended: it is {shown.state}")
         if settings.decisions.get(shown.digest) == "withdrawn" != decision:
             raise RefusedError(f"this site has withdrawn from {shown.id}; the study's lead must submit it anew")
