@@ -38,3 +38,10 @@ stubs: $(READY)
 lock:
 	$(BIN)/uv pip compile -q --universal --no-header --no-annotate --python-version 3.11 --all-extras --group dev \
 		pyproject.toml -o requirements.lock
+
+# BUILDER and LOAD are as scripts/build-images takes them. BUILD=true skips the building.
+.PHONY: test-cluster
+test-cluster: $(READY)
+	@scripts/check-cluster
+	$(or $(BUILD),scripts/build-images)
+	WARDROUND_TEST_CLUSTER=1 $(BIN)/pytest -q --timeout 1800 tests/cluster $(ARGS)
