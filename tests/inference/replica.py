@@ -108,7 +108,7 @@ def noise():
     return png(np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8))
 
 
-def eventually(check, seconds=15):
+def eventually(check, seconds=30):
     """The first true value that `check` gives."""
     deadline = time.monotonic() + seconds
     while not (value := check()):

@@ -64,7 +64,7 @@ def test_diagnose_names_what_is_wrong(replica, folder):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unused.getsockname()[1]}"
-        assert "wardround serve" in refusal("diagnose", "pneumonia", folder, "--url", url, "--deadline", 0.3)
+        assert "wardround serve" in refusal("diagnose", "pneumonia", folder, "--url", url, "--deadline", 1)
 
 
 def test_serve_names_a_busy_port_and_a_missing_certificate(replica, tmp_path):

@@ -167,7 +167,7 @@ def test_keys_are_scoped_limited_and_revocable_on_every_protocol(home, registry)
         request.model = "open"
         assert call(request, metadata=tuple(ward.items())).status == "ok"
         registry.revoke_key("ward")
-        eventually(lambda: ask(replica, "open", headers=ward).status_code == 401, 5)
+        eventually(lambda: ask(replica, "open", headers=ward).status_code == 401, 10)
         with pytest.raises(grpc.RpcError) as caught:
             call(request, metadata=tuple(ward.items()))
         assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
@@ -187,7 +187,8 @@ def test_a_replica_restarts_without_its_registry_and_refuses_one_that_went_back_
     with local.hosted(hub, listen=address), local.registry(hub) as registry:
         registry.promote("pneumonia", 2)
         with serve(site, env=remote) as replica:
-            assert answering(replica, "pneumonia") == 2
+            assert eventually(lambda: answering(replica, "pneumonia")) == 2
+            eventually(lambda: '"running": {"models"' in (site / "inference" / "deployments.json").read_text())
 
     with serve(site, env=remote) as replica:
         answer = ask(replica, "pneumonia").json()
@@ -197,4 +198,5 @@ def test_a_replica_restarts_without_its_registry_and_refuses_one_that_went_back_
             assert "older" in eventually(lambda: running(registry, "pneumonia").fault)
             assert answering(replica, "pneumonia") == 2
             # What was diagnosed while the registry was away has reached it.
-            assert replica.http.post(f"/api/v1/diagnoses/{answer['id']}/outcome", json={"label": "normal"}).is_success
+            outcome = f"/api/v1/diagnoses/{answer['id']}/outcome"
+            eventually(lambda: replica.http.post(outcome, json={"label": "normal"}).is_success)

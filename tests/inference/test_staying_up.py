@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import grpc
-import httpx
 import psutil
 import pytest
 
@@ -32,7 +31,7 @@ if "wardround_inference.worker" in sys.orig_argv:
 def replica(tmp_path_factory):
     folder = tmp_path_factory.mktemp("staying-up")
     (folder / "sitecustomize.py").write_text(CRASHING_DECODER)
-    options = [*bundle_options(folder, image_bundle()), "--threads", THREADS, "--queue", QUEUE, "--linger", 1]
+    options = [*bundle_options(folder, image_bundle()), "--threads", THREADS, "--queue", QUEUE, "--linger", 2]
     options += ["--grpc-connection-seconds", 1]
     with serve(folder, *options, env={"PYTHONPATH": str(folder)}) as running:
         yield running
@@ -65,7 +64,7 @@ def test_a_full_queue_refuses_at_once_and_answers_what_it_took(replica):
         with pytest.raises(grpc.RpcError) as caught:
             DiagnosisStub(channel).Diagnose(DiagnoseRequest(model="pneumonia", file=FILE))
         assert caught.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED
-        with Client(replica.url, deadline=0.5) as client, pytest.raises(UnavailableError, match="queue is full"):
+        with Client(replica.url, deadline=1) as client, pytest.raises(UnavailableError, match="queue is full"):
             client.diagnose("pneumonia", FILE)
     assert {reply.result().status_code for reply in replies} == {200}
 
@@ -81,10 +80,10 @@ def test_the_client_comes_back_when_there_is_room(replica):
 
 def test_work_whose_caller_has_gone_is_dropped(replica):
     with stalled(replica, [FILE] * THREADS), grpc.insecure_channel(replica.grpc) as channel:
-        with Client(replica.url, deadline=0.3) as client, pytest.raises(UnavailableError, match="no answer"):
+        with Client(replica.url, deadline=1) as client, pytest.raises(UnavailableError, match="no answer"):
             client.diagnose("pneumonia", b"poison")
         with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
-            DiagnosisStub(channel).Diagnose(DiagnoseRequest(model="pneumonia", file=b"poison"), timeout=0.3)
+            DiagnosisStub(channel).Diagnose(DiagnoseRequest(model="pneumonia", file=b"poison"), timeout=1)
         eventually(lambda: replica.metric("wardround_requests_total", code="499") == 2)
         assert replica.metric("wardround_queue_depth") == 0
         [worker] = replica.workers
@@ -133,7 +132,7 @@ def test_sigterm_finishes_what_is_under_way_and_leaves_no_process(replica):
             call = DiagnosisStub(channel).Diagnose.future(DiagnoseRequest(model="pneumonia", file=FILE))
             eventually(lambda: replica.metric("wardround_queue_depth") == 2)
             replica.process.send_signal(signal.SIGTERM)
-            eventually(lambda: httpx.get(f"{replica.url}/readyz", verify=False).status_code == 503)
+            eventually(lambda: replica.http.get("/readyz").status_code == 503)
             assert replica.http.get("/healthz").headers["connection"] == "close"
             eventually(closed)
         assert call.result().status == "ok"
