@@ -87,7 +87,7 @@ def test_a_hub_rollback_reaches_the_site_with_no_rollout(pair):
     assert told(hub, model, verdict="accepted").stable.version == 2
     assert not deployed(site.admin, model).HasField("candidate")
     hub.admin.rollback(model)
-    eventually(lambda: deployed(site.admin, model).stable.version == 1, seconds=3)
+    eventually(lambda: deployed(site.admin, model).stable.version == 1)
 
 
 def test_a_site_that_only_ever_had_the_bad_version_gets_the_earlier_one(pair, tmp_path):

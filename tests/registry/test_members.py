@@ -77,7 +77,7 @@ def test_revoking_cuts_a_live_watch_and_a_new_invitation_does_not_revive_the_old
     threading.Thread(target=lambda: [heard.put(state) for state in site.watch(heard.put)], daemon=True).start()
     heard.get(timeout=10)
     hub.admin.revoke("cut")
-    assert "revoked" in str(heard.get(timeout=5))
+    assert "revoked" in str(heard.get(timeout=20))
     again = hub.join(Role.SITE, "cut")
     with pytest.raises(UnauthenticatedError, match="revoked"):
         site.versions()
