@@ -95,7 +95,18 @@ def test_schemathesis_finds_nothing(replica, tmp_path):
         '[[operations]]\ninclude-path-regex = "(diagnose|model})$"\nparameters = { model = "pneumonia" }\n'
     )
     command = [ENVIRONMENTS / "open_inference/bin/schemathesis", "run", f"{replica.url}/openapi.json"]
-    assert "passed" in output(*command, "--checks", "all", "--seed", "1", "--max-examples", "15", "--suppress-health-check", "too_slow", cwd=tmp_path)
+    assert "passed" in output(
+        *command,
+        "--checks",
+        "all",
+        "--seed",
+        "1",
+        "--max-examples",
+        "15",
+        "--suppress-health-check",
+        "too_slow",
+        cwd=tmp_path,
+    )
 
 
 def test_curl_and_tritonclient_verify_an_issued_certificate(tmp_path, files, probability):
