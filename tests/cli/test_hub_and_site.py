@@ -79,7 +79,17 @@ def test_three_hospitals_join_mend_their_data_approve_and_get_the_model(tmp_path
         process, hub_metrics = stack.enter_context(running("hub", hub))
         address = json.loads(process.stdout.readline())["address"]
         assert "the port is busy" in fail("hub", "run", "--port", address.rpartition(":")[2], home=tmp_path / "other")
-        assert "HOST:PORT" in fail("hub", "run", "--port", 0, "--host", "127.0.0.1", "--advertise", "https://localhost/", home=tmp_path / "other")
+        assert "HOST:PORT" in fail(
+            "hub",
+            "run",
+            "--port",
+            0,
+            "--host",
+            "127.0.0.1",
+            "--advertise",
+            "https://localhost/",
+            home=tmp_path / "other",
+        )
         keys, site_metrics = {}, []
         for site, table in zip(sites, tables, strict=True):
             keys[site.name] = answer("site", "join", answer("hub", "invite", site.name, home=hub)["token"], home=site)[

@@ -145,7 +145,9 @@ def _watch(home: Home, study: str, json: bool) -> None:
                     if status.ended:
                         break
                     live.update(text := Text("\n".join(map(plain, _lines(status)))))
-                    if not console.is_terminal and shown != (shown := (status.stage, status.short_of_quorum, status.faults)):
+                    if not console.is_terminal and shown != (
+                        shown := (status.stage, status.short_of_quorum, status.faults)
+                    ):
                         console.print(text, soft_wrap=True)
             except UnavailableError as error:
                 live.update(Text(f"{error}; trying again"))
