@@ -24,7 +24,7 @@ class Namespace:
     def own(cls) -> Self:
         if not _OWN_NAMESPACE.exists():
             raise RefusedError("this command runs only in a pod of Wardround's Helm charts")
-        config.load_incluster_config()  # type: ignore[no-untyped-call]
+        config.load_incluster_config()
         return cls(_OWN_NAMESPACE.read_text(), client.ApiClient())
 
     def config_map(self, name: str) -> dict[str, str]:

@@ -15,7 +15,10 @@ CASES = {
     "hub in maintenance": ("hub", {"maintenance": True}),
     "hub with a route": ("hub", {"address": "hub.example.org:443", "gateway": {"route": GATEWAY}}),
     "inference alone": ("site", {}),
-    "site": ("site", {"hub": {"invitation": "wr1_abc"}, "trainer": {"datasets": DATASETS}, "clinic": {"enabled": True}}),
+    "site": (
+        "site",
+        {"hub": {"invitation": "wr1_abc"}, "trainer": {"datasets": DATASETS}, "clinic": {"enabled": True}},
+    ),
     "site in maintenance": ("site", {"hub": {"address": "hub:7443"}, "maintenance": True}),
     "site with everything": (
         "site",

@@ -67,7 +67,11 @@ def test_the_alert_fires_only_when_it_should_and_says_what_to_do(alert, tmp_path
 
 
 def test_a_release_alerts_only_on_its_own_namespace():
-    [rules] = [each for each in render("hub", {"monitoring": {"operator": True}}, "-n", "ward") if "groups" in each.get("spec", ())]
+    [rules] = [
+        each
+        for each in render("hub", {"monitoring": {"operator": True}}, "-n", "ward")
+        if "groups" in each.get("spec", ())
+    ]
     expressions = [rule["expr"] for rule in rules["spec"]["groups"][0]["rules"]]
     assert len(expressions) == len(ALERTS)
     assert all('namespace="ward"' in each and "namespace=~" not in each for each in expressions)

@@ -69,7 +69,10 @@ def test_roles_name_what_they_may_touch_and_claims_outlive_the_release(case):
         assert not kind.startswith("Cluster")
         for rule in each["rules"] if kind == "Role" else ():
             # Kubernetes cannot narrow these two by name.
-            assert "resourceNames" in rule or (*rule["resources"], *rule["verbs"]) in (("pods", "list"), ("jobs", "create"))
+            assert "resourceNames" in rule or (*rule["resources"], *rule["verbs"]) in (
+                ("pods", "list"),
+                ("jobs", "create"),
+            )
         if kind == "PersistentVolumeClaim":
             assert each["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
 
@@ -96,7 +99,9 @@ def test_the_pods_can_read_what_the_values_become(tmp_path):
 
 def test_a_placed_job_gets_the_gpus_and_the_resident_none():
     parts = rendered("site with everything")
-    [job], [resident] = (pod_specs(parts[key]) for key in (("PodTemplate", "ward-training"), ("StatefulSet", "ward-trainer")))
+    [job], [resident] = (
+        pod_specs(parts[key]) for key in (("PodTemplate", "ward-training"), ("StatefulSet", "ward-trainer"))
+    )
     assert job["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == 2
     assert "gpu" not in json.dumps(resident)
 
@@ -124,11 +129,23 @@ def test_a_new_model_version_restarts_no_pod():
         ("site", "trainer.policy.minSite=2", "minSite"),
         ("site", "trainer.datasets.a.existingClaim=b", "trainer.datasets"),
         ("site", "hub.address=a:1,trainer.datasets.a.path=b", "trainer.datasets.a"),
-        ("site", "hub.address=a:1,trainer.datasets.a.existingClaim=b,trainer.datasets.a.path=../c", "trainer.datasets.a.path"),
-        ("site", "hub.address=a:1,trainer.placement.enabled=true,trainer.placement.site=a", "trainer.persistence.accessMode"),
+        (
+            "site",
+            "hub.address=a:1,trainer.datasets.a.existingClaim=b,trainer.datasets.a.path=../c",
+            "trainer.datasets.a.path",
+        ),
+        (
+            "site",
+            "hub.address=a:1,trainer.placement.enabled=true,trainer.placement.site=a",
+            "trainer.persistence.accessMode",
+        ),
         ("site", "inference.tls.mode=existing", "inference.tls.existingSecret"),
         ("site", "inference.ingress.enabled=true", "inference.hosts"),
-        ("site", "inference.autoscaling.enabled=true,inference.autoscaling.minReplicas=11", "inference.autoscaling.minReplicas"),
+        (
+            "site",
+            "inference.autoscaling.enabled=true,inference.autoscaling.minReplicas=11",
+            "inference.autoscaling.minReplicas",
+        ),
     ],
 )
 def test_a_wrong_value_fails_the_install_by_name(chart, setting, key):

@@ -78,6 +78,7 @@ def test_no_request_fails_as_replicas_come_and_go_and_grpc_reaches_the_new_ones(
         site.settled("inference")
 
 
+@pytest.mark.full
 def test_no_request_fails_in_an_upgrade_which_brings_no_bad_version_back(site):
     def pods():
         return {pod["metadata"]["uid"] for part in ("registry", "inference") for pod in site.settled(part)}

@@ -106,7 +106,8 @@ class Steward:
         if grant.role and not self._good(held.get("credentials.json", ""), grant.role):
             wanted["credentials.json"] = registry.issue(grant.role, name).text()
         if grant.key:
-            key = next((key for key in registry.keys() if key.name == grant.key and not key.revoked), None)
+            known = registry.keys()
+            key = next((key for key in known if key.name == grant.key and not key.revoked), None)
             if not key or key.digest != secret_digest(held.get("key", "")):
                 if key:  # its secret went with an earlier installation
                     registry.revoke_key(grant.key)
