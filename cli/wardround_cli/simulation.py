@@ -1,8 +1,10 @@
 """A study on one dataset, dealt out to real sites on this machine."""
 
 import hashlib
+import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +43,16 @@ class Simulated:
             "cohort": list(self.sites),
             **lineage.model_dump(include={"patients", "left_out", "epsilon", "delta"}),
         }
+
+
+@contextmanager
+def apart() -> Iterator[None]:
+    """Hides this shell's settings, so that a throwaway home cannot write to a real database or registry."""
+    hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.startswith("WARDROUND_")}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def salt_of(study: Study) -> bytes:

@@ -27,5 +27,10 @@ class Blueprint(Document):
         return cls(model=model, shape=shape, labels=study.labels, seed=study.seed)
 
     @property
+    def reshaped(self) -> bool:
+        """Whether training changes the network's last stage, which then keeps little but what the labels need."""
+        return self.model.frozen != "all"
+
+    @property
     def has_trunk(self) -> bool:
         return bool(self.model.frozen) and len(self.shape) == 3

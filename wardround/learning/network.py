@@ -62,7 +62,9 @@ class Built:
         head = _head(model, len(blueprint.labels.findings))
         outputs = {LOGITS: head(pooled)}
         if features is not start:
-            outputs[FEATURES] = features
+            # The guard needs features that still describe the picture, and a trained last stage has lost much of it.
+            earlier = blueprint.reshaped and len(stages) > 3
+            outputs[FEATURES] = keras.layers.GlobalAveragePooling2D()(stages[-2]) if earlier else features
             if model.pool == "average":
                 _, height, width, channels = stages[-1].shape
                 cells = head(keras.ops.reshape(stages[-1], (-1, channels)))

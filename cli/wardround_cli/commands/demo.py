@@ -41,7 +41,7 @@ def demo(
         print(*lines, sep="\n", file=sys.stderr if json else sys.stdout, flush=True)
 
     study = load_study("pneumonia" if data else "pneumonia-synthetic")
-    with _afresh(home / "demo") as home, ExitStack() as stack:
+    with simulation.apart(), _afresh(home / "demo") as home, ExitStack() as stack:
         tell(f"Training {study.name} at three sites, on {data or 'synthetic phantoms: drawn shapes, not patients'}.")
         with datasets.reading(study, data) as dataset:
             result = simulation.simulate(home, study, deal(dataset, Deal.EVEN, 3, study.seed))

@@ -107,10 +107,14 @@ def _trial(home: Path, title: str, study: "Study", shares: Mapping[str, "Dataset
     if study.parent:
         raise InputError("a study with training.start_from needs its model's registry; run it with `simulate`")
     print(plain(f"Running {title}"), file=sys.stderr)
-    with tempfile.TemporaryDirectory(prefix="wardround-") as scratch:
-        if study.model and (weights := study.model.pretrained):
-            with suppress(NotFoundError), local.registry(home) as own, local.registry(Path(scratch)) as registry:
-                registry.put_weights(weights, own.fetch_weights(weights))
+    name, weights = study.model and study.model.pretrained, None
+    if name:
+        with suppress(NotFoundError), local.registry(home) as own:
+            weights = own.fetch_weights(name)
+    with simulation.apart(), tempfile.TemporaryDirectory(prefix="wardround-") as scratch:
+        if name and weights:
+            with local.registry(Path(scratch)) as registry:
+                registry.put_weights(name, weights)
         result = simulation.simulate(Path(scratch), study, shares).as_json()
     return {"seed": study.seed} | {key: value for key, value in result.items() if key not in ("version", "stable")}
 

@@ -20,4 +20,3 @@ training:
   learning_rate: 5e-4
   label_smoothing: 0.05
   augmentation: {crop: 0.35, rotation: 12, blur: 1.0, gamma: 1.65, contrast: 0.4, brightness: 0.15, noise: 6}
-operating_point: {rule: accuracy}

@@ -9,6 +9,7 @@ from wardround.bundle.manifest import FEATURES, Familiarity
 from wardround.bundle.model import CENTRE, WHITENING, Network
 from wardround.evaluation.familiarity import distance, projection, unit_length, whitening
 from wardround.federation.task import Cohort, Contribution, Task
+from wardround.learning.blueprint import Blueprint
 from wardround.study.holdings import Advance, Holdings, View
 from wardround.study.probes import answers, strangers
 from wardround.study.schema import Study
@@ -16,7 +17,7 @@ from wardround.study.steps.describe import Summary
 from wardround.study.steps.step import NETWORK, Kind, Settings, add_up, statistic
 
 EDGES, PRIVATE_EDGES = 2 ** np.linspace(-8, 8, 1025), np.linspace(0, 1.25, 26)
-MARGIN = 1.05
+MARGIN = 1.1
 
 
 class Spread(Settings):
@@ -86,7 +87,9 @@ def _limit(study: Study, counts: Array, edges: Array) -> float:
 
 def _sum_moments(held: Holdings, task: Task, _state: Arrays, advance: Advance) -> Contribution:
     settings = Spread.model_validate_json(task.settings)
-    features = held.outputs(task.inputs[NETWORK], "train", settings.intake, "clean", advance)[1].astype(np.float64)
+    # Earlier features are more moved by exposure and sharpness, so their spread is taken from changed pictures.
+    view: View = "validation" if held.study.model and Blueprint.of(held.study).reshaped else "clean"
+    features = held.outputs(task.inputs[NETWORK], "train", settings.intake, view, advance)[1].astype(np.float64)
     if held.study.privacy:
         return Contribution({"mean": held.weights[held.parts["train"]] @ unit_length(features)})
     basis = projection(features.shape[1], settings.patients)
