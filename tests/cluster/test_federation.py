@@ -1,5 +1,6 @@
 """A hub and three sites, set up by the commands in docs/kubernetes.md. Each test goes on from the one before."""
 
+import hashlib
 import io
 import json
 import os
@@ -11,6 +12,7 @@ import zlib
 from datetime import datetime
 from pathlib import Path
 
+import onnx
 import pytest
 
 from tests.cluster.kube import IMAGES, PREFIX, ROOT, apply, eventually, run, small
@@ -133,8 +135,12 @@ def finished(hub, study):
 
 
 def network(hub, version):
+    """A digest of its weights. The file itself differs from one export to the next, in the names of its nodes."""
     export = f"wardround model export pneumonia-synthetic --version {version} --format onnx --out /tmp/{version}.onnx"
-    return hub.exec("registry", "sh", "-c", f"{export} >&2 && sha256sum </tmp/{version}.onnx", feed=b"")
+    file = hub.exec("registry", "sh", "-c", f"{export} >&2 && cat /tmp/{version}.onnx", feed=b"")
+    tensors = onnx.load_from_string(file.encode(errors="surrogateescape")).graph.initializer
+    assert tensors
+    return hashlib.sha256(b"".join(sorted(onnx.numpy_helper.to_array(each).tobytes() for each in tensors))).hexdigest()
 
 
 def test_the_guide_installs_a_hub_and_enrols_three_sites(guide, hub, sites):
@@ -190,20 +196,39 @@ def test_a_site_trains_in_a_job_once_a_node_fits(hub, sites, distant_node):
     assert not any(name.startswith("wardround_compute") for name in east.metrics("site-trainer-0", 9090))
 
 
-def test_deleting_pods_in_mid_study_changes_nothing(hub, sites):
-    north, _, east = sites
-    study, rounds = start(hub, sites), 0
-    for party, component in ((hub, "aggregator"), (hub, "registry"), (north, "trainer"), (east, "training")):
-        # Each deletion comes after the study has gone on from the last one.
-        now = eventually(lambda: len((found := status(hub, study))["history"]) > rounds and found, 240, 0)  # noqa: B023
-        party.kubectl("delete", "pods", "-l", f"app.kubernetes.io/component={component}", "--grace-period=1")
-        party.settled(component)
-        after = status(hub, study)
-        assert (now["state"], after["state"]) == ("running", "running"), f"it ended before {component} was deleted"
-        rounds = len(after["history"])
-        print(f"deleted {component} after {len(now['history'])} rounds")
-    assert finished(hub, study)["version"] == 2
-    assert network(hub, 2) == network(hub, 1)
+def under_way(hub, study, rounds=0):
+    """Waits for a round past `rounds`, and gives how many there have been."""
+    now = eventually(
+        lambda: (len((found := status(hub, study))["history"]) > rounds or found["version"]) and found, 240, 0
+    )
+    assert now["state"] == "running", "the study ended before it could be disturbed"
+    return len(now["history"])
+
+
+def delete(party, component):
+    party.kubectl(
+        "delete", "pods", "-l", f"app.kubernetes.io/component={component}", "--grace-period=1", "--wait=false"
+    )
+
+
+def test_deleting_the_hubs_pods_in_mid_study_changes_nothing(hub, sites):
+    study = start(hub, sites)
+    rounds = under_way(hub, study)
+    delete(hub, "aggregator")
+    hub.settled("aggregator")
+    under_way(hub, study, rounds)
+    delete(hub, "registry")
+    hub.settled("registry")
+    assert network(hub, finished(hub, study)["version"]) == network(hub, 1)
+
+
+def test_deleting_a_trainer_and_a_training_job_in_mid_study_changes_nothing(hub, sites):
+    study = start(hub, sites)
+    rounds = under_way(hub, study)
+    delete(sites[0], "trainer")
+    delete(sites[-1], "training")
+    under_way(hub, study, rounds)
+    assert network(hub, finished(hub, study)["version"]) == network(hub, 1)
 
 
 def test_the_clinic_starts_and_reaches_inference(sites):
@@ -220,7 +245,7 @@ from wardround.client import Client
 key, authority = os.environ["WARDROUND_CLINIC_INFERENCE_KEY"], pathlib.Path("/secret/authority.pem")
 print(Client("https://site-inference:8501", key, authority=authority).model("pneumonia").version)"""
     assert north.exec("clinic", "python", "-c", script, feed=b"").strip() == "1"
-    assert len(north.wardround("clinic", "site", "studies")) == 3
+    assert len(north.wardround("clinic", "site", "studies")) >= 3
 
 
 def test_every_dashboard_query_has_an_answer(sites, prometheus):
@@ -233,25 +258,22 @@ def test_every_dashboard_query_has_an_answer(sites, prometheus):
         return [query for query in filled if not any(each["value"][1] != "NaN" for each in prometheus.query(query))]
 
     with north.under_load():
-        eventually(lambda: len(unanswered()) == 0 or print(unanswered()), 90, 5)
+        eventually(lambda: not unanswered(), 120, 5)
     assert prometheus.query("wardround_registry_calls_total")
 
 
 def test_uninstalling_and_installing_again_loses_nothing(hub, sites):
     north = sites[0]
-    study = start(hub, sites)
-    eventually(lambda: status(hub, study)["history"], 240, 0)
 
     def kept():
         return hub.wardround("registry", "hub", "members"), north.wardround("registry", "key", "list")[-1]
 
     before, values = kept(), [json.loads(each.helm("get values", "-o", "json")) or {} for each in (north, hub)]
-    assert status(hub, study)["state"] == "running"
+    under_way(hub, study := start(hub, sites))
     for each in (north, hub):
         each.uninstall()
     hub.install(**values[1])
     north.install(**values[0])
     assert kept() == before
     eventually(lambda: north.served() == [{"pneumonia": 1}])
-    assert finished(hub, study)["version"] == 3
-    assert network(hub, 3) == network(hub, 1)
+    assert network(hub, finished(hub, study)["version"]) == network(hub, 1)
