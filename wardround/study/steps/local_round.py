@@ -103,9 +103,10 @@ def _batches(held: Holdings, settings: Round, advance: Advance) -> Iterator["Bat
 def _balance(truth: Array, exclusive: bool) -> Array:
     """Weights for each case and finding, under which this site's classes count alike."""
     prevalence = (truth.sum(axis=0) + 1) / (len(truth) + 2)
+    weights: Array = np.where(truth, 0.5 / prevalence, 0.5 / (1 - prevalence))
     if exclusive:
-        return np.broadcast_to((truth / prevalence).mean(axis=1, keepdims=True), truth.shape)
-    return np.where(truth, 0.5 / prevalence, 0.5 / (1 - prevalence))
+        weights[:] = (truth / prevalence).mean(axis=1, keepdims=True)
+    return weights
 
 
 TRAIN = Kind(_train, lambda study: {"gradient": study.privacy.clip} if study.privacy else {})
