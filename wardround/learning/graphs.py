@@ -56,6 +56,39 @@ def _fold_pool_padding(graph: onnx.GraphProto) -> None:
                 graph.node.remove(pad)
 
 
+def canonical(graph: bytes) -> bytes:
+    """The converter's names and order differ from run to run. Without them, the same weights give the same file."""
+    model = onnx.load_from_string(graph)
+    source = model.graph
+    makers = {name: node for node in source.node for name in node.output}
+    constants = {tensor.name: tensor for tensor in source.initializer}
+    nodes, tensors, seen = [], [], set()
+    waiting = [(output.name, False) for output in reversed(source.output)]
+    while waiting:
+        name, ready = waiting.pop()
+        if ready:
+            nodes.append(makers[name])
+        elif name in makers and name not in seen:
+            seen.update(makers[name].output)
+            waiting += [(name, True), *((needed, False) for needed in reversed(makers[name].input))]
+        elif name in constants and name not in seen:
+            seen.add(name)
+            tensors.append(constants[name])
+    ends = {value.name for value in (*source.input, *source.output)}
+    inner = [*(tensor.name for tensor in tensors), *(name for node in nodes for name in node.output)]
+    names = {name: f"t{index}" for index, name in enumerate(inner) if name not in ends}
+    model.graph.CopyFrom(onnx.helper.make_graph(nodes, "wardround", source.input, source.output, tensors))
+    rename(model, names)
+    for tensor in model.graph.initializer:
+        tensor.name = names[tensor.name]
+    for node in model.graph.node:
+        node.name = ""
+        node.attribute.sort(key=lambda attribute: attribute.name)
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.shape.dim[0].dim_param = "cases"
+    return bytes(model.SerializeToString())
+
+
 def exposing(graph: bytes, tensors: Iterable[str]) -> bytes:
     """The same graph, with these inner tensors as outputs too."""
     model = onnx.load_from_string(graph)

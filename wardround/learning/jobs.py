@@ -14,6 +14,7 @@ from wardround.bundle import manifest
 from wardround.errors import WardroundError
 from wardround.learning.blueprint import TRUNK, Blueprint
 from wardround.learning.child import ERROR, PARENT, PRETRAINED
+from wardround.learning.graphs import canonical
 
 
 def start(settings: str, inputs: Arrays) -> dict[str, Array]:
@@ -38,7 +39,7 @@ def export(settings: str, inputs: Arrays) -> dict[str, Array]:
         return {name: outputs[name] for name in (manifest.LOGITS, manifest.FEATURES, manifest.MAPS) if name in outputs}
 
     return {
-        manifest.FP32: as_array(to_onnx(forward, blueprint.shape)),
+        manifest.FP32: as_array(canonical(to_onnx(forward, blueprint.shape))),
         manifest.TFLITE: as_array(to_tflite(forward, blueprint.shape)),
         manifest.WEIGHTS: as_array(safetensors.numpy.save(built.checkpoint())),
     }
