@@ -62,7 +62,7 @@ def canonical(graph: bytes) -> bytes:
     source = model.graph
     makers = {name: node for node in source.node for name in node.output}
     constants = {tensor.name: tensor for tensor in source.initializer}
-    nodes, tensors, seen = [], [], set()
+    nodes, tensors, seen = [], [], set[str]()
     waiting = [(output.name, False) for output in reversed(source.output)]
     while waiting:
         name, ready = waiting.pop()
