@@ -13,6 +13,8 @@ def rename(model: onnx.ModelProto, names: Mapping[str, str]) -> None:
     graph = model.graph
     for value in (*graph.input, *graph.output, *graph.value_info):
         value.name = names.get(value.name, value.name)
+    for tensor in graph.initializer:
+        tensor.name = names.get(tensor.name, tensor.name)
     for node in graph.node:
         node.input[:] = [names.get(name, name) for name in node.input]
         node.output[:] = [names.get(name, name) for name in node.output]
@@ -79,8 +81,6 @@ def canonical(graph: bytes) -> bytes:
     names = {name: f"t{index}" for index, name in enumerate(inner) if name not in ends}
     model.graph.CopyFrom(onnx.helper.make_graph(nodes, "wardround", source.input, source.output, tensors))
     rename(model, names)
-    for tensor in model.graph.initializer:
-        tensor.name = names[tensor.name]
     for node in model.graph.node:
         node.name = ""
         node.attribute.sort(key=lambda attribute: attribute.name)

@@ -58,25 +58,26 @@ def quantise(graph: bytes, names: Sequence[str], histograms: Array) -> bytes:
     """Weights get 7 bits and a scale for each channel: 8 would saturate the 16-bit sums of older processors."""
     logging.getLogger().addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
     ranges = {
-        name: np.array(reach(counts, CLIPPED), np.float32) for name, counts in zip(names, histograms, strict=True)
+        name: tuple(np.array(bound, np.float32) for bound in reach(counts, CLIPPED))
+        for name, counts in zip(names, histograms, strict=True)
     }
     model = onnx.load_from_string(graph)
     for index, node in enumerate(model.graph.node):
         node.name = f"node{index}"
-    kernels = {node.input[1] for node in _body(model) if node.op_type == "Conv"}
+    body = _body(model)
+    kernels = {node.input[1] for node in body if node.op_type == "Conv"}
     for tensor in model.graph.initializer:
         if tensor.name in kernels:
             tensor.CopyFrom(onnx.numpy_helper.from_array(_rounded(onnx.numpy_helper.to_array(tensor)), tensor.name))
     with tempfile.TemporaryDirectory() as folder:
         cache, result = Path(folder, "ranges.json"), Path(folder, "int8.onnx")
-        known = {name: (np.array(low), np.array(high)) for name, (low, high) in ranges.items()}
-        quantization.save_tensors_data(quantization.TensorsData(quantization.CalibrationMethod.MinMax, known), cache)
+        quantization.save_tensors_data(quantization.TensorsData(quantization.CalibrationMethod.MinMax, ranges), cache)
         quantization.quantize_static(
             model,
             result,
             calibration_cache_path=cache,
             op_types_to_quantize=OPERATORS,
-            nodes_to_quantize=[node.name for node in _body(model)],
+            nodes_to_quantize=[node.name for node in body],
             per_channel=True,
             reduce_range=True,
             activation_type=quantization.QuantType.QUInt8,

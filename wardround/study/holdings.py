@@ -73,7 +73,7 @@ class Holdings:
     def count_patients(self, cases: Array) -> int:
         return len({self.patients[case] for case in cases})
 
-    @property
+    @cached_property
     def augments(self) -> bool:
         return self.study.input.kind == "image" and self.study.training.augmentation != Augmentation()
 

@@ -35,10 +35,6 @@ class StudyWork:
         self._study, self._plan = study, plan(study)
         self._held = Holdings(study, dataset, salt, folder, site)
 
-    @property
-    def patients(self) -> int:
-        return len(set(self._held.patients))
-
     def compute(self, task: Task, state: Arrays, advance: Advance) -> Contribution:
         release, name = self._plan.get(task.step), task.step.partition("/")[0]
         if release is None or (task.kind, task.round, task.alone) != (name, release.round, release.alone):

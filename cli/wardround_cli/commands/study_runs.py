@@ -16,7 +16,7 @@ from wardround.home import Home
 from wardround.study.loading import load_study, presets, study_file
 from wardround_cli.figures import evaluation_lines
 from wardround_cli.listings import plain, print_table
-from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
+from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, SetOption, print_json
 from wardround_cli.studies import NoHubError, studies_of
 from wardround_cli.terminal import answer, say
 
@@ -29,7 +29,7 @@ Watch = Annotated[bool, typer.Option("--watch", "-w", help="Follow the study to 
 @app.command()
 def submit(
     study: Annotated[str | None, typer.Argument(help="A preset's name or a YAML file.")] = None,
-    overrides: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change one key.")] = None,
+    overrides: SetOption = None,
     from_checkpoint: Annotated[
         str, typer.Option(metavar="ID", help="Carry on an ended study, by default without the sites that left it.")
     ] = "",
