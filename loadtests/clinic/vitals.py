@@ -72,9 +72,9 @@ class Run:
 
 
 def watch_worklist(person, appeared, stop):
-    """Polls once a second as the page does, and notes when the list reaches each length."""
+    """Polls twice a second as the page does, and notes when the list reaches each length."""
     poll = "/?poll=0"
-    while not stop.wait(1):
+    while not stop.wait(0.5):
         if (page := person.get(poll)).status_code == 200:
             poll = re.search(r'hx-get="(/\?poll=[^"]+)"', page.text)[1]
             total = re.search(r"(\d+) open alert", page.text)
