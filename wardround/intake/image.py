@@ -7,6 +7,7 @@ from PIL import Image
 
 from wardround.arrays import Array, Pixels, Tensor
 from wardround.errors import InputError, TooLargeError
+from wardround.intake.contour import extremes, subject_mask
 from wardround.intake.formats import MAX_BYTES, require_format
 from wardround.intake.picture import MAX_PIXELS, Fit, Picture, check_size, eight_bit, resample
 from wardround.intake.population import Tags, excluded
@@ -21,7 +22,20 @@ BLANK = 1.5
 
 def read_image(data: bytes, intake: ImageIntake) -> Picture:
     """Raises `InputError`, and nothing else, whatever the bytes are."""
-    return _read(data, lambda _: intake.shape)
+    return _cropped(_read(data, _fit(intake)), intake)
+
+
+def _fit(intake: ImageIntake) -> Fit:
+    """A picture that will be cropped is read at twice the size."""
+    (height, width, channels), scale = intake.shape, 2 if intake.crop else 1
+    return lambda _: (height * scale, width * scale, channels)
+
+
+def _cropped(picture: Picture, intake: ImageIntake) -> Picture:
+    if not intake.crop:
+        return picture
+    inside = picture.pixels[extremes(subject_mask(picture.pixels, intake.crop))]
+    return Picture(resample(eight_bit(inside), lambda _: intake.shape), picture.tags)
 
 
 def display(data: bytes, longest: int) -> Pixels:
@@ -68,7 +82,7 @@ def fit_pixels(array: Array, intake: ImageIntake) -> Picture:
     if array.dtype.kind not in "biuf" or not (array.ndim == 2 or (array.ndim == 3 and 1 <= array.shape[2] <= 4)):
         raise InputError(f"pixels must be numbers, height x width with up to 4 channels; these are {array.shape}")
     check_size(array.shape[1], array.shape[0])
-    return Picture(resample(eight_bit(array), lambda _: intake.shape))
+    return _cropped(Picture(resample(eight_bit(array), _fit(intake))), intake)
 
 
 def outside(picture: Picture, population: Population) -> str | None:

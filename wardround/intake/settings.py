@@ -26,6 +26,8 @@ class ImageIntake(Document):
     size: Side | tuple[Side, Side]
     channels: Literal[1, 3] = 1
     normalise: Literal["per-image"] | Scaling = "per-image"
+    crop: Literal["bright", "dark"] | None = None
+    """Crop to the outline of the subject, which is brighter or darker than its background."""
     layout: Literal["NHWC", "NCHW"] = "NHWC"
 
     @model_validator(mode="after")

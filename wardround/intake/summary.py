@@ -1,12 +1,15 @@
 """What a dataset holds, for its own site to look at: counts, each column's spread, and a contact sheet."""
 
 from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from wardround.intake.cases import Cases, Dataset
+from wardround.intake.contour import measure
 from wardround.intake.image import read_file, read_image
 from wardround.intake.settings import ImageIntake, Intake, TableIntake
 from wardround.study.labels import Labels
@@ -78,3 +81,13 @@ def contact_sheet(dataset: Dataset, intake: ImageIntake, labels: Labels) -> Imag
             draw.text((x, y + tile[1] + 1), ascii(file.name)[1:-1][-(tile[0] // 6) :], "dimgrey", font_size=10)
         top += _CAPTION + -(-len(picks) // _ACROSS) * step[1]
     return sheet.crop((0, 0, sheet.width, top))
+
+
+def outlines(dataset: Dataset, intake: ImageIntake, labels: Labels) -> Iterator[tuple[object, ...]]:
+    """A header, and each picture's measurements at the model's size, before any crop."""
+    whole = intake.model_copy(update={"crop": None})
+    for index, case in enumerate(dataset.cases):
+        figures = measure(read_image(read_file(Path(str(case.file))), whole).pixels, intake.crop or "bright")
+        if not index:
+            yield "file", "labels", *figures
+        yield str(case.file), "|".join(labels.classes[label] for label in case.labels), *figures.values()

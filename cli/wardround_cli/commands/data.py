@@ -1,6 +1,7 @@
 """`wardround data check`: what a study would make of a dataset. Nothing leaves the machine."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -28,16 +29,21 @@ def check(
         Path | None, typer.Option(help="Where to save the contact sheet, as PNG.", show_default="in the home")
     ] = None,
     left_out: Annotated[Path | None, typer.Option(help="Save everything that is left out, and why, as CSV.")] = None,
+    contours: Annotated[
+        Path | None, typer.Option(help="Save the measurements of each picture's outline, as CSV.")
+    ] = None,
     home: HomeOption = DEFAULT_HOME,
     json: JsonOption = False,
 ) -> None:
     """Show what a study would find in a dataset, and what it would leave out and why. Nothing is sent."""
     from wardround.intake.dataset import load_dataset
-    from wardround.intake.summary import contact_sheet, summarise
+    from wardround.intake.summary import contact_sheet, outlines, summarise
     from wardround.study.loading import load_study
 
     plan = load_study(study, overrides or ())
-    for file in filter(None, (sheet, left_out)):
+    if contours and plan.input.kind != "image":
+        raise typer.BadParameter("--contours is for pictures, and this study takes a table")
+    for file in filter(None, (sheet, left_out, contours)):
         if not file.parent.is_dir() or file.is_dir():
             raise typer.BadParameter(f"{file} is not a file in a folder that exists")
     with showing() as show:
@@ -52,14 +58,19 @@ def check(
         with replacing(sheet) as stream:
             contact_sheet(dataset, plan.input, plan.labels).save(stream, "PNG")
         summary["contact_sheet"] = str(sheet)
+        if contours:
+            _save(contours, outlines(dataset, plan.input, plan.labels))
     if left_out:
-        with replacing(left_out) as stream:
-            lines = csv_lines([("name", "reason"), *dataset.left_out])
-            stream.writelines(line.encode(errors="backslashreplace") for line in lines)
+        _save(left_out, [("name", "reason"), *dataset.left_out])
     if json:
         print_json(summary)
     else:
         _show(summary)
+
+
+def _save(file: Path, rows: Iterable[Iterable[object]]) -> None:
+    with replacing(file) as stream:
+        stream.writelines(line.encode(errors="backslashreplace") for line in csv_lines(rows))
 
 
 def _show(summary: dict[str, Any]) -> None:
