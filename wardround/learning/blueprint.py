@@ -17,6 +17,8 @@ class Blueprint(Document):
     shape: tuple[int, ...]
     labels: Labels
     seed: int
+    maps: bool = False
+    """Whether it gives heat maps. One of a cropped picture would not line up with the whole."""
 
     @classmethod
     def of(cls, study: Study) -> Self:
@@ -24,7 +26,8 @@ class Blueprint(Document):
         closed_form = study.training.method == "closed-form"
         model = study.model.model_copy(update={"frozen": "all"}) if closed_form else study.model
         shape = study.input.shape if study.input.kind == "image" else (len(owners(study.input)),)
-        return cls(model=model, shape=shape, labels=study.labels, seed=study.seed)
+        maps = study.input.kind == "image" and not study.input.crop and model.pool != "flatten"
+        return cls(model=model, shape=shape, labels=study.labels, seed=study.seed, maps=maps)
 
     @property
     def reshaped(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from wardround.arrays import Array, Arrays
 from wardround.bundle.manifest import FEATURES, LOGITS, MAPS
 from wardround.errors import StudyError
+from wardround.learning.architectures.convnext import convnext
 from wardround.learning.architectures.densenet import densenet
 from wardround.learning.architectures.inception import inception
 from wardround.learning.architectures.layers import Flow, Stages
@@ -29,6 +30,7 @@ ARCHITECTURES: dict[str, Callable[[Flow, Network], Stages]] = {
     "mobilenetv2": lambda x, _: mobile(x, efficient=False),
     "efficientnet-b0": lambda x, _: mobile(x, efficient=True),
     "inceptionv3": lambda x, _: inception(x),
+    "convnext-tiny": lambda x, _: convnext(x, (3, 3, 9, 3), width=96),
     "cnn": lambda x, model: cnn(x, model.filters),
 }
 HEAD = "head."
@@ -36,6 +38,7 @@ HEAD = "head."
 STORED_AS = {
     "kernel": "weight",
     "gamma": "weight",
+    "scale": "gamma",
     "bias": "bias",
     "beta": "bias",
     "moving_mean": "running_mean",
@@ -57,15 +60,17 @@ class Built:
                     raise ValueError("no pixel is left")
             except ValueError as error:
                 raise StudyError(f"{model.network} needs a larger input.size than {blueprint.shape[:2]}") from error
+            if model.pool == "stages":
+                stages[-1] = keras.layers.Concatenate()([_shrunk(stage, stages[-1]) for stage in stages[1:]])
             features = keras.layers.GlobalAveragePooling2D()(stages[-1])
-        pooled = features if model.pool == "average" else keras.layers.Flatten()(stages[-1])
+        pooled = keras.layers.Flatten()(stages[-1]) if model.pool == "flatten" else features
         head = _head(model, len(blueprint.labels.findings))
         outputs = {LOGITS: head(pooled)}
         if features is not start:
             # The guard needs features that still describe the picture, and a trained last stage has lost much of it.
             earlier = blueprint.reshaped and len(stages) > 3
             outputs[FEATURES] = keras.layers.GlobalAveragePooling2D()(stages[-2]) if earlier else features
-            if model.pool == "average":
+            if blueprint.maps:
                 _, height, width, channels = stages[-1].shape
                 cells = head(keras.ops.reshape(stages[-1], (-1, channels)))
                 outputs[MAPS] = keras.ops.reshape(cells, (-1, height, width, cells.shape[-1]))
@@ -125,13 +130,24 @@ def unflatten(vector: Array, like: Sequence[Any]) -> list[Array]:
     return [vector[start:end].reshape(tensor.shape) for start, end, tensor in zip(ends, ends[1:], like, strict=False)]
 
 
+def _shrunk(stage: Flow, like: Flow) -> Flow:
+    """Averaged down to the other's grid."""
+    sides = list(zip(stage.shape[1:3], like.shape[1:3], strict=True))
+    windows = [side - (cells - 1) * (side // cells) for side, cells in sides]
+    return keras.layers.AveragePooling2D(windows, [side // cells for side, cells in sides])(stage)
+
+
 def _head(model: Network, findings: int) -> Callable[[Flow], Flow]:
     """Put over each cell of the unpooled grid, the head gives a heat map."""
     dense = [keras.layers.Dense(width, "relu", name=f"{HEAD}{index}") for index, width in enumerate(model.hidden)]
     dense.append(keras.layers.Dense(findings, kernel_initializer="zeros", name=f"{HEAD}output"))
     dropouts = {index: keras.layers.Dropout(rate) for index, rate in enumerate(model.dropout) if rate}
+    standardise = keras.layers.BatchNormalization(
+        momentum=0.9, epsilon=1e-5, center=False, scale=False, name=f"{HEAD}standardise"
+    )
 
     def head(x: Flow) -> Flow:
+        x = standardise(x) if model.pool == "stages" else x
         for index, layer in enumerate(dense):
             x = layer(dropouts[index](x) if index in dropouts else x)
         return x

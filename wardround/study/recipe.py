@@ -18,6 +18,7 @@ PRETRAINED = {
     "mobilenetv2": "timm/mobilenetv2_100.ra_in1k",
     "efficientnet-b0": "timm/efficientnet_b0.ra_in1k",
     "inceptionv3": "timm/inception_v3.tv_in1k",
+    "convnext-tiny": "timm/convnext_tiny.fb_in22k",
 }
 IMAGE_NETWORKS = (*PRETRAINED, "cnn", "densenet60")
 TABLE_NETWORKS = ("linear", "mlp")
@@ -38,7 +39,8 @@ class Network(Document):
     """How many of the network's stages are the trunk."""
     filters: tuple[Annotated[int, Field(ge=1, le=2048)], ...] = Field((32, 64, 128, 256), min_length=1, max_length=8)
     """The blocks of `cnn`."""
-    pool: Literal["average", "flatten"] = "average"
+    pool: Literal["average", "stages", "flatten"] = "average"
+    """With "stages", the head takes the standardised averages of every stage, and not of the last alone."""
     dense: tuple[Annotated[int, Field(ge=1, le=4096)], ...] = Field((), max_length=8)
     """Hidden layers before the output."""
     dropout: tuple[Annotated[float, Field(ge=0, lt=1)], ...] = ()

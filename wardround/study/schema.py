@@ -48,6 +48,8 @@ class Study(Document):
             raise ValueError("a study that trains needs a `model`, such as `model: {network: resnet18}`")
         if table != (model.network in TABLE_NETWORKS):
             raise ValueError(f"{model.network} is not a network for {self.input.kind}s")
+        if model.pool == "stages" and model.frozen != "all":
+            raise ValueError("`pool: stages` needs `frozen: all`")
         if self.input.kind == "image" and self.input.layout != "NHWC":
             raise ValueError("the built-in networks take the NHWC layout")
         if model.frozen and not (table or model.pretrained or model.weights or training.start_from):
@@ -64,6 +66,7 @@ class Study(Document):
         ruled_out = {
             "per_site": self.per_site,
             "subgroups": self.subgroups,
+            "pooling by stages": self.model and self.model.pool == "stages",
             "training.patience": training.patience,
             "the plateau schedule": training.schedule == "plateau",
             f"the {strategy.name} strategy": strategy.alone or strategy.corrects_drift or strategy.pull,

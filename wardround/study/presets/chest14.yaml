@@ -14,8 +14,12 @@ population:
 subgroups: true
 model:
   network: densenet121
+  frozen: all
+  pool: stages
+  dropout: [0.5]
 training:
-  method: closed-form
-  ridge: 1
-  views: 2
+  rounds: 10
+  epochs: 2
+  optimiser: sgd
+  learning_rate: 0.01
   augmentation: {crop: 0.8, rotation: 5, gamma: 1.2}

@@ -13,8 +13,13 @@ population:
   description: A pigmented skin lesion, through a dermatoscope
 subgroups: true
 model:
-  network: efficientnet-b0
+  network: convnext-tiny
+  frozen: all
+  pool: stages
 training:
-  method: closed-form
-  ridge: 1
-  augmentation: {crop: 0.7, flip: both, contrast: 0.1, brightness: 0.05}
+  rounds: 10
+  epochs: 2
+  optimiser: sgd
+  learning_rate: 0.01
+  views: 2
+  augmentation: {crop: 0.8, flip: both}
