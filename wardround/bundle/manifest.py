@@ -61,7 +61,9 @@ class Scores(Document):
     f1: float | None
     accuracy_interval: tuple[float, float] | None = None
     auc_interval: tuple[float, float] | None = None
-    """Both are 95% confidence intervals."""
+    sensitivity_interval: tuple[float, float] | None = None
+    specificity_interval: tuple[float, float] | None = None
+    """These are 95% confidence intervals. Only a model with one finding has the last two."""
 
 
 class Comparison(Document):

@@ -8,6 +8,7 @@ from wardround.arrays import Array, Arrays
 from wardround.bundle.manifest import Scores
 from wardround.document import Document
 from wardround.evaluation.histograms import auc, called_positive
+from wardround.evaluation.scores import scores
 from wardround.study.labels import Labels
 
 SMALLEST_CELL = 10
@@ -53,8 +54,14 @@ class Details(Document):
     """The AUC lost when each column is shuffled."""
 
 
-def reported(scores: Scores | None) -> Scores | None:
-    return scores if scores and scores.n >= SMALLEST_CELL else None
+def reported(counts: Arrays, labels: Labels) -> Scores | None:
+    """A group's figures. Where few cases are on one side of the truth, any figure but accuracy would expose them."""
+    if (figures := scores(counts, labels)) is None or figures.n < SMALLEST_CELL:
+        return None
+    if counts["outcomes"].sum(axis=(0, 2)).min() >= SMALLEST_CELL:
+        return figures
+    shown = {"n", "abstained", "accuracy", "accuracy_interval"}
+    return figures.model_copy(update=dict.fromkeys(Scores.model_fields.keys() - shown))
 
 
 def curves(total: Arrays, labels: Labels) -> tuple[Finding, ...]:

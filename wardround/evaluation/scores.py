@@ -44,12 +44,18 @@ def scores(arrays: Arrays, labels: Labels) -> Scores | None:
         f1=_mean_ratio(2 * true_positives, ill + outcomes[..., POSITIVE].sum(axis=1)),
         accuracy_interval=wilson(accuracy, cases),
         auc_interval=None if area is None or error is None else (max(area - Z * error, 0), min(area + Z * error, 1)),
+        sensitivity_interval=_interval(true_positives, ill),
+        specificity_interval=_interval(true_negatives, well),
     )
 
 
 def wilson(share: float, cases: float) -> tuple[float, float]:
     centre, half = share + Z * Z / (2 * cases), Z * math.sqrt(share * (1 - share) / cases + (Z / (2 * cases)) ** 2)
     return max(centre - half, 0) / (1 + Z * Z / cases), min((centre + half) / (1 + Z * Z / cases), 1)
+
+
+def _interval(parts: Array, wholes: Array) -> tuple[float, float] | None:
+    return wilson(parts[0] / wholes[0], wholes[0]) if len(wholes) == 1 and wholes[0] >= 0.5 else None
 
 
 def _mean_ratio(parts: Array, wholes: Array) -> float | None:

@@ -54,7 +54,7 @@ class Evaluator:
         details = Details(
             findings=curves(total, study.labels),
             confusion=np.round(total["confusion"]).tolist() if "confusion" in total else (),
-            sites={site: reported(scores(own, study.labels)) for site, own in each.items()},
+            sites={site: reported(own, study.labels) for site, own in each.items()},
             usage={
                 site: Usage(**dict(zip(Usage.model_fields, own["usage"], strict=True))) for site, own in each.items()
             },
@@ -85,10 +85,8 @@ class Evaluator:
 
     def _subgroups(self, total: Arrays) -> dict[str, Scores | None]:
         groups = _under("subgroups/", total)
-        figures = (
-            scores({key: counts[i] for key, counts in groups.items()}, self.study.labels) for i in range(len(SUBGROUPS))
-        )
-        return {name: reported(group) for name, group in zip(SUBGROUPS, figures, strict=True) if group}
+        each = {name: {key: counts[i] for key, counts in groups.items()} for i, name in enumerate(SUBGROUPS)}
+        return {name: reported(own, self.study.labels) for name, own in each.items() if own["outcomes"].any()}
 
     def _importance(self, total: Arrays) -> dict[str, float]:
         intake = self.bundle.manifest.intake

@@ -1,5 +1,6 @@
 """Learn what is familiar: where the training pictures' features lie, and how far validation pictures stray."""
 
+import asyncio
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from wardround.bundle.manifest import FEATURES, Familiarity
 from wardround.bundle.model import CENTRE, WHITENING, Network
 from wardround.evaluation.familiarity import distance, projection, unit_length, whitening
 from wardround.federation.task import Cohort, Contribution, Task
+from wardround.intake.settings import Intake
 from wardround.learning.blueprint import Blueprint
 from wardround.study.holdings import Advance, Holdings, View
 from wardround.study.probes import answers, strangers
@@ -32,10 +34,8 @@ class Guard:
 
 async def learn_guard(study: Study, summary: Summary, graph: bytes, sites: Cohort) -> Guard | None:
     """Some networks tell strangers apart by raw features and others at unit length, so both are tried on the probes."""
-    network = Network(graph)
-    if summary.intake.kind != "image" or FEATURES not in network.outputs:
+    if (probed := await asyncio.to_thread(_probed, graph, summary.intake)) is None:
         return None
-    probed = answers(network, strangers(summary.intake), FEATURES)
     settings, inputs = Spread(intake=summary.intake, patients=summary.patients[0]), {NETWORK: as_array(graph)}
     scalings, edges = _scalings(study), PRIVATE_EDGES if study.privacy else EDGES
     centres, matrices = await _moments(study, settings, inputs, probed.shape[1], sites)
@@ -48,6 +48,13 @@ async def learn_guard(study: Study, summary: Summary, graph: bytes, sites: Cohor
         familiarity = Familiarity(limit=limit, unit_length=unit, probes_caught=caught.mean())
         guards.append(Guard(familiarity, {CENTRE: centre, WHITENING: matrix}))
     return max(guards, key=lambda guard: guard.familiarity.probes_caught)
+
+
+def _probed(graph: bytes, intake: Intake) -> Array | None:
+    """The features of pictures that are not medical, if the network gives any."""
+    if intake.kind != "image" or FEATURES not in (network := Network(graph)).outputs:
+        return None
+    return answers(network, strangers(intake), FEATURES)
 
 
 def _scalings(study: Study) -> tuple[bool, ...]:
