@@ -23,25 +23,25 @@ APART = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child
 APART += ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
-def install_peers():
+def install_peers(packages=("flwr", "nvflare")):
     if not shutil.which("unshare") or subprocess.run([*APART, "true"], check=False).returncode:
         sys.exit("The peers need Linux with `unshare` and `ip`, as root or with unprivileged user namespaces allowed.")
-    for package in ("flwr", "nvflare"):
-        folder, uv = _environment(package), [sys.executable, "-m", "uv", "-q"]
+    for package in packages:
+        folder, uv = environment(package), [sys.executable, "-m", "uv", "-q"]
         if not folder.exists():
             subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
         pins = Path(__file__).with_name("peers") / f"{package}.txt"
         subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, "-r", pins], check=True)
 
 
-def _environment(package):
+def environment(package):
     return ROOT / ".venvs" / f"federation-{package}"
 
 
 def peer(name, sites, size, rounds):
     package, module, *mode = PEERS[name]
     with tempfile.TemporaryDirectory() as folder:
-        out, programs = Path(folder) / "out.json", _environment(package) / "bin"
+        out, programs = Path(folder) / "out.json", environment(package) / "bin"
         variables = {
             "PATH": f"{programs}:{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
