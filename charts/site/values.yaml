@@ -157,6 +157,8 @@ registry:
 # The clinicians' web application.
 clinic:
   enabled: false
+  # Let its administrators fine-tune. It then runs from the trainer's image, and needs a trainer's memory.
+  fineTuning: false
   # A Secret of variables: WARDROUND_CLINIC_DATABASE, _WEBHOOK_URL, _WEBHOOK_SECRET, _MQTT_URL.
   existingSecret: ""
   tls:

@@ -13,8 +13,8 @@ from wardround_trainer.folder import SiteFolder
 
 
 class HomeSite:
-    def __init__(self, home: Path) -> None:
-        self._folder, self._local = SiteFolder(Home(home).folder("site")), FineTuning(home)
+    def __init__(self, home: Path, trainer_credentials: Path | None = None) -> None:
+        self._folder, self._local = SiteFolder(Home(home).folder("site")), FineTuning(home, trainer_credentials)
 
     def __enter__(self) -> Self:
         return self

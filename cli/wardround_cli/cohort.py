@@ -23,6 +23,7 @@ from wardround.intake.dataset import Dataset, write_dataset
 from wardround.rpc.identity import Role
 from wardround.study.schema import Study
 from wardround_cli import local, parties
+from wardround_cli.dropouts import VARIABLE, with_quorum
 from wardround_trainer.folder import Settings, SiteFolder, Source
 from wardround_trainer.policy import OPEN
 
@@ -33,13 +34,14 @@ def run_cohort(
     datasets: Mapping[str, Dataset],
     salt: bytes,
     watch: Callable[[Status], None],
-    program: str = parties.__name__,
+    dropouts: int = 0,
 ) -> Status:
     """Gives the last status: its `version`, or the `result` of a study that only evaluates.
 
     `datasets` holds each site's cases. `salt` is used if the model has none yet.
     """
     study = study.model_copy(update={"federation": study.federation.model_copy(update={"sites": ()})})
+    study = with_quorum(study, len(datasets), dropouts) if dropouts else study
     with ExitStack() as stack:
         registry = stack.enter_context(local.registry(home.path))
         scratch = stack.enter_context(_scratch(home.path / "simulations"))
@@ -51,7 +53,7 @@ def run_cohort(
         (scratch / parties.MEMBERS).write_text(
             json.dumps({name: key_fingerprint(each) for name, each in credentials.items()})
         )
-        aggregator = stack.enter_context(parties.party(program, ["aggregator", home.path, scratch], log))
+        aggregator = stack.enter_context(parties.party(parties.__name__, ["aggregator", home.path, scratch], log))
         sites = {name: _site(scratch / "sites" / name, study, dataset) for name, dataset in datasets.items()}
         if not (port := aggregator.stdout and aggregator.stdout.readline()):
             raise StudyError(f"the aggregator did not start; see {log_file}")
@@ -60,9 +62,12 @@ def run_cohort(
             replace(credentials[name], address=address).save(site.credentials_file)
 
         count = min(len(sites), max(3, usable_cores()))
-        threads = {"WARDROUND_TRAINER_THREADS": str(max(1, usable_cores() // count))}
+        variables = {"WARDROUND_TRAINER_THREADS": str(max(1, usable_cores() // count)), VARIABLE: str(dropouts)}
         shares = [[site.path for site in sites.values()][index::count] for index in range(count)]
-        trainers = [stack.enter_context(parties.party(program, ["trainer", *share], log, threads)) for share in shares]
+        trainers = [
+            stack.enter_context(parties.party(parties.__name__, ["trainer", *share], log, variables))
+            for share in shares
+        ]
         for trainer in trainers:
             threading.Thread(target=_stop_after, args=(trainer, aggregator), daemon=True).start()
 

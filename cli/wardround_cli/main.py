@@ -19,7 +19,10 @@ COMMANDS = {
 GROUPS = {
     "data": ("Check a dataset before any study.", ["data"]),
     "study": ("Draft, run and follow studies.", ["study_documents", "study_runs", "study_report", "study_laboratory"]),
-    "model": ("List, import, promote and roll out model versions.", ["model_versions", "model_import", "model_deploy"]),
+    "model": (
+        "List, import, promote and roll out model versions.",
+        ["model_versions", "model_import", "model_fine_tune", "model_deploy"],
+    ),
     "hub": ("Run a hub and manage its members.", ["hub", "hub_weights", "hub_backup"]),
     "site": ("Join a hub, and decide what this hospital takes part in.", ["site"]),
     "registry": ("Run a registry alone, and manage who may use it.", ["registry"]),
@@ -29,7 +32,7 @@ GROUPS = {
     "clinic": ("Run the clinicians' web application.", ["clinic"]),
 }
 EXTRAS = {
-    "train": ("tensorflow", "keras", "tf2onnx", "huggingface_hub", "dp_accounting", "matplotlib", "sklearn"),
+    "train": ("tensorflow", "keras", "tf2onnx", "huggingface_hub", "dp_accounting", "matplotlib", "sklearn", "scipy"),
     "tflite": ("ai_edge_litert",),
     "onnx": ("onnx",),
     "postgres": ("pg8000",),

@@ -72,11 +72,13 @@ def main(conduct_with: "Callable[[Registry], Conduct] | None" = None, make_work:
     if role == "aggregator":
         uvloop.run(_aggregate(Path(paths[0]), Path(paths[1]), conduct_with, output))
     else:
+        from wardround_cli.dropouts import VARIABLE, dropping_out
         from wardround_trainer.app import train
         from wardround_trainer.folder import SiteFolder
         from wardround_trainer.work import study_work
 
-        uvloop.run(train([SiteFolder(Path(path)) for path in paths], make_work or study_work))
+        make_work = dropping_out(make_work or study_work, int(os.environ.get(VARIABLE, 0)))
+        uvloop.run(train([SiteFolder(Path(path)) for path in paths], make_work))
 
 
 async def _aggregate(

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +63,7 @@ def simulate(
     home: Path,
     study: Study,
     shares: Mapping[str, Dataset],
-    watch: Callable[[Status], None] = lambda _: None,
+    dropouts: int = 0,
     promote: bool = True,
 ) -> Simulated:
     """Publishes into the home, where a model's first version becomes stable."""
@@ -73,9 +73,8 @@ def simulate(
 
         def follow(status: Status) -> None:
             show(status.stage, status.done, status.scores)
-            watch(status)
 
-        status = run_cohort(Home(home), study, shares, salt, follow)
+        status = run_cohort(Home(home), study, shares, salt, follow, dropouts)
         model, version = (study.name, status.version) if status.version else study.parent or ("", 0)
         manifest = Manifest.model_validate_json(registry.version(model, version).manifest)
         stable = registry.status(model).deployment.stable.version

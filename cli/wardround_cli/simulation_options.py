@@ -13,3 +13,4 @@ SitesOption = Annotated[
     int | None, typer.Option("--sites", min=1, show_default="the dataset's own, or 3", help="How many sites.")
 ]
 DealOption = Annotated[Deal | None, typer.Option("--split", help="How patients are dealt out to the sites.")]
+DropoutsOption = Annotated[int, typer.Option(min=0, help="How many sites, drawn afresh, drop out of each round.")]

@@ -234,7 +234,7 @@ def test_deleting_a_trainer_and_a_training_job_in_mid_study_changes_nothing(hub,
 def test_the_clinic_starts_and_reaches_inference(sites):
     north = sites[0]
     north.install(
-        clinic={"enabled": True},
+        clinic={"enabled": True, "fineTuning": True},
         loadTest={"model": "pneumonia", "existingClaim": "radiology", "path": "chest", "rate": 5, "seconds": 900},
     )
     assert north.wardround("clinic", "clinic", "token")["setup_token"]
@@ -246,6 +246,26 @@ key, authority = os.environ["WARDROUND_CLINIC_INFERENCE_KEY"], pathlib.Path("/se
 print(Client("https://site-inference:8501", key, authority=authority).model("pneumonia").version)"""
     assert north.exec("clinic", "python", "-c", script, feed=b"").strip() == "1"
     assert len(north.wardround("clinic", "site", "studies")) >= 3
+
+
+def test_the_clinic_fine_tunes_with_credentials_that_cannot_promote(sites):
+    """Through the object that the Learning page calls."""
+    script = """
+import pathlib, time
+from wardround.study.reading import Reading
+from wardround.study.phantom import write_phantoms
+from wardround_cli.clinic_site import HomeSite
+(cases := pathlib.Path("/tmp/cases")).mkdir()
+write_phantoms(cases, 90, size=64)
+with HomeSite(pathlib.Path("/data"), pathlib.Path("/fine-tuning/credentials.json")) as site:
+    site.fine_tune("pneumonia", 1, cases, Reading())
+    while (run := next(study for study in site.studies() if study.local)).running:
+        time.sleep(1)
+print(run.state)"""
+    north = sites[0]
+    assert "published here as version 1" in north.exec("clinic", "python", "-c", script, feed=b"")
+    promote = "WARDROUND_CREDENTIALS=/fine-tuning/credentials.json wardround model promote pneumonia-local 1"
+    assert "trainer" in north.exec("clinic", "sh", "-c", f"! {promote} 2>&1", feed=b"")
 
 
 def test_every_dashboard_query_has_an_answer(sites, prometheus):

@@ -5,7 +5,9 @@ from typing import Literal
 
 from wardround.document import Document
 
-Fault = Literal["version", "policy", "budget", "dataset", "labels", "columns", "patients", "keys", "range", "work"]
+Fault = Literal[
+    "version", "policy", "budget", "dataset", "labels", "columns", "patients", "keys", "range", "absent", "work"
+]
 Reason = Literal[
     Fault, "offline", "offered", "approval", "withdrawn", "downloading", "computing", "uploading", "unmasking"
 ]
@@ -25,12 +27,13 @@ REASONS: dict[Reason, str] = {
     "offered": "checking the study",
     "approval": "has not approved the study yet",
     "withdrawn": "has withdrawn",
+    "absent": "sits this round out",
     "downloading": "downloading",
     "computing": "computing",
     "uploading": "uploading",
     "unmasking": "confirming who took part in the round",
 }
-_ORDINARY = ("offline", "offered", "approval", "downloading", "computing", "uploading", "unmasking")
+_ORDINARY = ("offline", "offered", "approval", "downloading", "computing", "uploading", "unmasking", "absent")
 
 State = Literal["gathering", "running", "published", "finished", "failed", "cancelled"]
 

@@ -17,7 +17,7 @@
       {{- with include "site.together" . }}{{ trim . | nindent 6 }}{{ end }}
       containers:
         - name: clinic
-          {{- include "wardround.container" $own | nindent 10 }}
+          {{- include "wardround.container" (list . (ternary "trainer" "clinic" $values.fineTuning)) | nindent 10 }}
           args:
             - clinic
             - run
@@ -25,6 +25,9 @@
             - --inference-url={{ include "site.inferenceUrl" . }}
             {{- if eq .Values.inference.tls.mode "issued" }}
             - --inference-authority=/secret/authority.pem
+            {{- end }}
+            {{- if $values.fineTuning }}
+            - --trainer-credentials=/fine-tuning/credentials.json
             {{- end }}
             {{- if eq $values.tls.mode "none" }}
             - --secure-cookies
@@ -46,6 +49,9 @@
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
             - {name: secret, mountPath: /secret, readOnly: true}
+            {{- if $values.fineTuning }}
+            - {name: fine-tuning, mountPath: /fine-tuning, readOnly: true}
+            {{- end }}
             {{- if $federated }}
             - {name: site, mountPath: /data/site, subPath: site}
             {{- end }}
@@ -57,6 +63,13 @@
           persistentVolumeClaim: {claimName: {{ include "wardround.claimName" $own }}}
         - {name: tmp, emptyDir: {}}
         - {{ include "wardround.secretVolume" (list . "clinic" "credentials.json" "authority.pem") | indent 10 | trim }}
+        {{- if $values.fineTuning }}
+        - name: fine-tuning
+          secret:
+            secretName: {{ include "wardround.name" (list . "fine-tuning") }}
+            defaultMode: 0440
+            items: [{key: credentials.json, path: credentials.json}]
+        {{- end }}
         {{- if $federated }}
         - name: site
           persistentVolumeClaim: {claimName: {{ include "wardround.claimName" (list . "trainer") }}}

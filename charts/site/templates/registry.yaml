@@ -1,6 +1,9 @@
 {{- $secrets := dict "inference" (dict "role" "inference") }}
 {{- if .Values.clinic.enabled }}
 {{- $_ := set $secrets "clinic" (dict "role" "clinic" "key" "chart-clinic") }}
+{{- if .Values.clinic.fineTuning }}
+{{- $_ := set $secrets "fine-tuning" (dict "role" "trainer") }}
+{{- end }}
 {{- end }}
 {{- if .Values.loadTest.model }}
 {{- $_ := set $secrets "load" (dict "key" "chart-load-test") }}

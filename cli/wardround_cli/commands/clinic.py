@@ -48,6 +48,9 @@ def run(
     ] = None,
     idle_minutes: Annotated[int, _option("idle-minutes", "Sign out after this long unused.", min=1)] = 30,
     secure_cookies: Annotated[bool, _option("secure-cookies", "With --no-tls behind a proxy that ends TLS.")] = False,
+    trainer_credentials: Annotated[
+        Path | None, _option("trainer-credentials", "With which fine-tuning publishes, if not the home's.", **_FILE)
+    ] = None,
     database: DatabaseOption = None,
     tls_cert: TlsCertOption = None,
     tls_key: TlsKeyOption = None,
@@ -91,7 +94,7 @@ def run(
         issue = stack.enter_context(local.registry(home, Role.CLINIC)).issue_for_hosts if tls_name else None
         tls = choose_tls(host, settings.folder, tls_cert, tls_key, tls_name or (), no_tls, issue)
         listener = stack.enter_context(bind(host, port, "--port"))
-        clinic = Clinic(settings, stack.enter_context(HomeSite(home)))
+        clinic = Clinic(settings, stack.enter_context(HomeSite(home, trainer_credentials)))
         stack.callback(clinic.database.close)
 
         async def serve() -> None:

@@ -2,15 +2,13 @@
 
 import shlex
 import time
-from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, SetOption
-from wardround_cli.simulation_options import DataOption, DealOption, SitesOption, StudyArgument
+from wardround_cli.simulation_options import DataOption, DealOption, DropoutsOption, SitesOption, StudyArgument
 from wardround_cli.terminal import answer
 
 app = typer.Typer()
@@ -24,13 +22,12 @@ def simulate(
     split: DealOption = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Decides the splits, the sites and the training.")] = None,
     overrides: SetOption = None,
-    progress: Annotated[Path | None, typer.Option(help="Add a line of JSON to this file at each step.")] = None,
+    dropouts: DropoutsOption = 0,
     promote: Annotated[bool, typer.Option(help="Make a model's first version the stable one.")] = True,
     home: HomeOption = DEFAULT_HOME,
     json: JsonOption = False,
 ) -> None:
     """Split a dataset by patient over sites on this machine, run a study, and publish its model into the home."""
-    from wardround.federation.status import Status
     from wardround.study.dealing import deal
     from wardround.study.loading import load_study
     from wardround_cli import datasets, simulation
@@ -39,16 +36,10 @@ def simulate(
 
     began = time.monotonic()
     study = load_study(name, [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])])
-    with ExitStack() as stack:
-        log = stack.enter_context(progress.open("a", buffering=1)) if progress else None
-
-        def record(status: Status) -> None:
-            if log:
-                print(status.model_dump_json(include={"stage", "done", "scores"}), file=log)
-
-        shares = deal(stack.enter_context(datasets.reading(study, data)), split, sites, study.seed)
+    with datasets.reading(study, data) as dataset:
+        shares = deal(dataset, split, sites, study.seed)
         datasets.list_left_out(shares)
-        result = replace(simulation.simulate(home, study, shares, record, promote), seconds=time.monotonic() - began)
+        result = replace(simulation.simulate(home, study, shares, dropouts, promote), seconds=time.monotonic() - began)
     trained, at = study.training.method != "none", "" if home == DEFAULT_HOME else f" --home {shlex.quote(str(home))}"
     lines = [
         f"{'Published' if trained else 'Evaluated'} {result.model} version {result.version}, "

@@ -14,7 +14,7 @@ import typer
 from wardround.errors import InputError, NotFoundError, StudyError
 from wardround_cli.listings import plain, print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, SetOption, print_json
-from wardround_cli.simulation_options import DataOption, DealOption, SitesOption, StudyArgument
+from wardround_cli.simulation_options import DataOption, DealOption, DropoutsOption, SitesOption, StudyArgument
 from wardround_cli.terminal import say
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def compare(
     data: DataOption = None,
     sites: SitesOption = None,
     split: DealOption = None,
+    dropouts: DropoutsOption = 0,
     overrides: SetOption = None,
     home: HomeOption = DEFAULT_HOME,
     json: JsonOption = False,
@@ -42,7 +43,7 @@ def compare(
     study, results = load_study(name, overrides or ()), {}
     with datasets.reading(study, data) as dataset:
         shares = deal(dataset, split, sites, study.seed)
-        results["federated"] = _trial(home, "federated", study, shares)
+        results["federated"] = _trial(home, "federated", study, shares, dropouts)
         for arm, cases in rivals(shares, simulation.salt_of(study), study.split).items():
             try:
                 results[arm] = _trial(home, arm, study, {"alone": cases})
@@ -64,6 +65,7 @@ def sweep(
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds each setting runs with.")] = 3,
     sites: SitesOption = None,
     split: DealOption = None,
+    dropouts: DropoutsOption = 0,
     overrides: SetOption = None,
     home: HomeOption = DEFAULT_HOME,
     json: JsonOption = False,
@@ -84,7 +86,7 @@ def sweep(
         study = first.model_copy(update={"seed": first.seed + offset})
         with datasets.reading(study, data) as dataset:
             shares = deal(dataset, split, sites, study.seed)
-            results[setting].append(_trial(home, f"{setting}, seed {study.seed}", study, shares))
+            results[setting].append(_trial(home, f"{setting}, seed {study.seed}", study, shares, dropouts))
     ranked = sorted(results.items(), key=lambda item: -sum(run["choice_auc"] or 0 for run in item[1]))
     if json:
         return print_json([{"setting": setting, "runs": runs} for setting, runs in ranked])
@@ -100,7 +102,9 @@ def sweep(
     print_table([["SETTING", "VALIDATION AUC", "TEST ACCURACY", "TEST AUC", "SECONDS"], *rows])
 
 
-def _trial(home: Path, title: str, study: "Study", shares: Mapping[str, "Dataset"]) -> dict[str, Any]:
+def _trial(
+    home: Path, title: str, study: "Study", shares: Mapping[str, "Dataset"], dropouts: int = 0
+) -> dict[str, Any]:
     """Runs in a home of its own, with the pretrained weights that the user's has."""
     from wardround_cli import local, simulation
 
@@ -115,7 +119,7 @@ def _trial(home: Path, title: str, study: "Study", shares: Mapping[str, "Dataset
         if name and weights:
             with local.registry(Path(scratch)) as registry:
                 registry.put_weights(name, weights)
-        result = simulation.simulate(Path(scratch), study, shares).as_json()
+        result = simulation.simulate(Path(scratch), study, shares, dropouts).as_json()
     return {"seed": study.seed} | {key: value for key, value in result.items() if key not in ("version", "stable")}
 
 

@@ -7,12 +7,13 @@ from typing import TypeVar
 
 import structlog
 
-from wardround.bundle.archive import Bundle, pack, unpack
-from wardround.errors import NotFoundError, UnavailableError
+from wardround.bundle.archive import Bundle, pack
+from wardround.errors import UnavailableError
 from wardround.federation.charter import Charter
 from wardround.federation.task import Cohort, Progress
 from wardround.files import write_atomically
 from wardround.rpc.registry import Registry
+from wardround.study.shelf import RegistryShelf
 from wardround_aggregator.run import PUBLISHING, Conduct, Outcome
 
 log = structlog.get_logger()
@@ -29,27 +30,6 @@ async def _patiently(call: Callable[..., T], *arguments: object) -> T:
             await asyncio.sleep(2)
 
 
-class RegistryShelf:
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-
-    async def weights(self, name: str) -> bytes | None:
-        try:
-            return await _patiently(self._registry.fetch_weights, name)
-        except NotFoundError:
-            return None
-
-    async def add_weights(self, name: str, weights: bytes) -> None:
-        await _patiently(self._registry.put_weights, name, weights)
-
-    async def bundle(self, model: str, version: int | None = None) -> Bundle | None:
-        try:
-            version = version or (await _patiently(self._registry.status, model)).deployment.stable.version
-            return unpack(await _patiently(self._registry.fetch, model, version)) if version else None
-        except NotFoundError:
-            return None
-
-
 def conduct_with(registry: Registry) -> Conduct:
     async def conduct(charter: Charter, sites: Cohort, folder: Path) -> Outcome:
         from wardround.study.run import run
@@ -57,7 +37,7 @@ def conduct_with(registry: Registry) -> Conduct:
         # The same bytes always get the same version, so a crash just after publishing cannot publish twice.
         finished = folder / "bundle"
         if not finished.exists():
-            made = await run(charter.study, sites, RegistryShelf(registry))
+            made = await run(charter.study, sites, RegistryShelf(registry, _patiently))
             if not isinstance(made, Bundle):
                 return Outcome(result=made.model_dump_json())
             await asyncio.to_thread(lambda: write_atomically(finished, pack(made)))

@@ -19,6 +19,8 @@ from wardround_aggregator.record import Closing, Record
 
 Phase = Literal["idle", "join", "contribute", "sign", "reveal"]
 _BUSY = ("offered", "downloading", "computing", "uploading")
+_FINAL = ("range", "absent")
+"""The site will give nothing for this step, so waiting cannot help."""
 
 
 class Floor:
@@ -93,7 +95,7 @@ class Floor:
         if not self.opening or len(self.opening.complete) < self.opening.needs:
             return False
         return not self._time_left() or all(
-            site in self._dropped and why not in _BUSY for site, why in self.waiting().items()
+            why in _FINAL or (site in self._dropped and why not in _BUSY) for site, why in self.waiting().items()
         )
 
     def short_of_quorum(self) -> bool:
@@ -181,8 +183,7 @@ class Floor:
         self.note(site, reason, reply.standing.done)
         if reason == "withdrawn":
             self.lose(site, REASONS[reason])
-        elif reason == "range" and opening:
-            # The same inputs would give the same value again, so waiting cannot help.
-            stuck = sum(why == "range" for why, _ in self._standings.values())
+        elif reason in _FINAL and opening:
+            stuck = sum(why in _FINAL for why, _ in self._standings.values())
             if len(opening.received) - stuck < opening.needs:
                 self._fail(f"at {opening.step.name}, {site} {REASONS[reason]}")

@@ -21,6 +21,7 @@ from wardround.rpc.status import status_of
 from wardround.rpc.v1 import federation_pb2 as pb
 from wardround.rpc.v1.federation_pb2_grpc import StudiesServicer
 from wardround.study.schema import Study
+from wardround.study.shelf import fix_salt
 from wardround_aggregator import metrics
 from wardround_aggregator.members import Members
 from wardround_aggregator.studies import Studies
@@ -138,7 +139,7 @@ class LeadCalls(StudiesServicer):
             else:
                 study = self._studies.remainder(request.continues)
             self._studies.cohort(study)
-            salt = await asyncio.to_thread(salt_of, study, self._registry, request.salt)
+            salt = await asyncio.to_thread(fix_salt, study, self._registry, request.salt)
             status = self._studies.submit(study, salt, request.continues or None)
             await self._audit("study.submit", status, person)
         return _message(status)
@@ -181,17 +182,6 @@ class LeadCalls(StudiesServicer):
             await asyncio.to_thread(self._registry.append_audit, action, status.id, f"by {person.name}")
         except UnavailableError as error:
             log.error("not in the audit log", action=action, study=status.id, by=person.name, cause=str(error))
-
-
-def salt_of(study: Study, registry: Registry, offer: bytes) -> bytes:
-    """A model that starts from another splits patients as that one did, or it would be tested on cases it knows."""
-    if not study.parent:
-        return registry.salt(study.name, offer)
-    registry.version(*study.parent)
-    inherited = registry.salt(study.parent[0], offer)
-    if study.training.method != "none" and registry.salt(study.name, inherited) != inherited:
-        raise StudyError(f"{study.name} already splits patients differently from {study.parent[0]}; give it a new name")
-    return inherited
 
 
 def _study(text: str) -> Study:
