@@ -7,7 +7,7 @@ from wardround.bundle.manifest import Evaluation, Scores
 
 def scores_line(scores: Scores | None) -> str:
     if scores is None:
-        return "too few cases"
+        return "too few cases to show, here or by subtraction"
     named = {"accuracy": scores.accuracy, "AUC": scores.auc, "sensitivity": scores.sensitivity}
     named |= {"specificity": scores.specificity, "F1": scores.f1}
     figures = ", ".join(f"{name} {value:.3f}" for name, value in named.items() if value is not None)

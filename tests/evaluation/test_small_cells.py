@@ -7,8 +7,21 @@ from wardround.study.labels import Labels
 LABELS = Labels(classes=("well", "ill"))
 
 
+def groups(**sizes):
+    counts = {name: np.array([[[well - 1, 1, 0], [1, ill - 1, 0]]], float) for name, (well, ill) in sizes.items()}
+    return reported({name: {"outcomes": outcomes} for name, outcomes in counts.items()}, LABELS)
+
+
 def group(well, ill):
-    return reported({"outcomes": np.array([[[well - 1, 1, 0], [1, ill - 1, 0]]], float)}, LABELS)
+    return groups(only=(well, ill))["only"]
+
+
+def test_a_small_group_cannot_be_had_by_subtracting_the_others():
+    shown = groups(tiny=(1, 1), middle=(20, 20), large=(50, 50))
+    assert [name for name, figures in shown.items() if figures] == ["large"]
+    shown = groups(lopsided=(2, 60), middle=(20, 20), large=(50, 50))
+    assert [name for name, figures in shown.items() if figures.specificity] == ["large"]
+    assert all(figures.accuracy for figures in shown.values())
 
 
 def test_a_group_of_under_ten_is_not_shown():

@@ -1,6 +1,7 @@
 """Each kind of task, and each of the simulator's experiments, through the command line, on synthetic data."""
 
 import csv
+import html
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tests.commands import fail, succeed
+from wardround.study.loading import load_study
 
 pytestmark = pytest.mark.skipif(
     "1" not in (os.environ.get("WARDROUND_TEST_TRIALS"), os.environ.get("WARDROUND_TEST_PROVE")),
@@ -65,6 +67,8 @@ def test_competing_classes_train_through_dropouts_and_then_fine_tune(tmp_path):
     figures, page = report("spots", tmp_path)
     assert np.trace(figures["confusion"]) == round(result["test"]["accuracy"] * result["test"]["n"])
     assert "Called lime" in page
+    (tmp_path / "again.yaml").write_text(html.unescape(re.search("<pre>(.*)</pre>", page, re.DOTALL)[1]))
+    assert load_study(str(tmp_path / "again.yaml")).model_dump(mode="json") == figures["study"]
 
     local = spots(tmp_path / "local", several=False, seed=1)[1:]
     tuned = succeed("model", "fine-tune", "spots", *local, *sets("model.frozen=1"), home=tmp_path)
@@ -83,7 +87,8 @@ def test_several_labels_train_with_a_site_held_out_and_are_evaluated_again(tmp_p
     assert "Always answering no" in page
     only = sets("training.method=none", "training.start_from=spots:1")
     again = succeed("simulate", *study, "--sites", 4, *only, home=tmp_path)
-    assert again["sites"]["site-4"] == result["sites"]["site-4"]
+    assert again["sites"]["site-4"]["n"] == 60
+    assert again["sites"]["site-4"]["accuracy"] == result["sites"]["site-4"]["accuracy"]
     assert len(succeed("model", "list", "spots", home=tmp_path)) == 1
 
 

@@ -1,5 +1,6 @@
 """The curves and tables behind a study's report. A bundle carries them, so they hold no single patient's score."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -54,14 +55,23 @@ class Details(Document):
     """The AUC lost when each column is shuffled."""
 
 
-def reported(counts: Arrays, labels: Labels) -> Scores | None:
-    """A group's figures. Where few cases are on one side of the truth, any figure but accuracy would expose them."""
-    if (figures := scores(counts, labels)) is None or figures.n < SMALLEST_CELL:
-        return None
-    if counts["outcomes"].sum(axis=(0, 2)).min() >= SMALLEST_CELL:
-        return figures
-    shown = {"n", "abstained", "accuracy", "accuracy_interval"}
-    return figures.model_copy(update=dict.fromkeys(Scores.model_fields.keys() - shown))
+def reported(groups: Mapping[str, Arrays], labels: Labels) -> dict[str, Scores | None]:
+    """Each group's figures. Where few cases are on one side of the truth, any figure but accuracy would expose them."""
+    sides = {name: counts["outcomes"].sum(axis=(0, 2)) for name, counts in groups.items()}
+    hidden = _withheld({name: both.sum() / len(labels.findings) for name, both in sides.items()})
+    partly = {name for side in (0, 1) for name in _withheld({name: both[side] for name, both in sides.items()})}
+    blank = dict.fromkeys(Scores.model_fields.keys() - {"n", "abstained", "accuracy", "accuracy_interval"})
+    shown = {name: None if name in hidden else scores(counts, labels) for name, counts in groups.items()}
+    return {name: each.model_copy(update=blank) if each and name in partly else each for name, each in shown.items()}
+
+
+def _withheld(sizes: Mapping[str, float]) -> list[str]:
+    """The small cells, and the next smallest for as long as taking the rest from the total would give a small one."""
+    withheld: list[str] = []
+    for name in sorted(sizes, key=sizes.__getitem__):
+        if sizes[name] < SMALLEST_CELL or 0 < sum(map(sizes.__getitem__, withheld)) < SMALLEST_CELL:
+            withheld.append(name)
+    return withheld
 
 
 def curves(total: Arrays, labels: Labels) -> tuple[Finding, ...]:

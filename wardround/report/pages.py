@@ -46,11 +46,19 @@ def report_files(bundle: Bundle) -> dict[str, str]:
         plots=plots(details),
         always_no=_always_no(details) if manifest.labels.multi else None,
         smallest_cell=SMALLEST_CELL,
-        study=study and yaml.safe_dump(study, sort_keys=False, allow_unicode=True, default_flow_style=None, width=100),
+        study=study
+        and yaml.safe_dump(_stated(study), sort_keys=False, allow_unicode=True, default_flow_style=None, width=100),
         release=version("wardround"),
     )
     table = "".join(csv_lines([("figure", "value"), *_leaves(figures)]))
     return {".html": page, ".json": json.dumps(figures | {"study": study}, indent=1), ".csv": table}
+
+
+def _stated(value: Any) -> Any:
+    """Without the keys that hold nothing. Defaults stay, since a later release may have others."""
+    if isinstance(value, dict):
+        return {key: _stated(inner) for key, inner in value.items() if inner not in (None, [], {})}
+    return list(map(_stated, value)) if isinstance(value, list) else value
 
 
 def _always_no(details: Details) -> float:

@@ -14,7 +14,7 @@ from wardround.evaluation.scores import scores
 from wardround.federation.task import Cohort, Slot, Task
 from wardround.study.schema import Study
 from wardround.study.steps.prepare import same_rows
-from wardround.study.steps.scoring import BUNDLE, DECILES, STABLE, SUBGROUPS, Evaluate
+from wardround.study.steps.scoring import AGE_BANDS, BUNDLE, DECILES, SEXES, STABLE, SUBGROUPS, Evaluate
 from wardround.study.steps.step import add_up, histogram_slot, statistic
 
 
@@ -54,7 +54,7 @@ class Evaluator:
         details = Details(
             findings=curves(total, study.labels),
             confusion=np.round(total["confusion"]).tolist() if "confusion" in total else (),
-            sites={site: reported(own, study.labels) for site, own in each.items()},
+            sites=reported(each, study.labels),
             usage={
                 site: Usage(**dict(zip(Usage.model_fields, own["usage"], strict=True))) for site, own in each.items()
             },
@@ -86,7 +86,8 @@ class Evaluator:
     def _subgroups(self, total: Arrays) -> dict[str, Scores | None]:
         groups = _under("subgroups/", total)
         each = {name: {key: counts[i] for key, counts in groups.items()} for i, name in enumerate(SUBGROUPS)}
-        return {name: reported(own, self.study.labels) for name, own in each.items() if own["outcomes"].any()}
+        kinds = ({name: each[name] for name in names if each[name]["outcomes"].any()} for names in (SEXES, AGE_BANDS))
+        return {name: figures for kind in kinds for name, figures in reported(kind, self.study.labels).items()}
 
     def _importance(self, total: Arrays) -> dict[str, float]:
         intake = self.bundle.manifest.intake

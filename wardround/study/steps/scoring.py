@@ -24,7 +24,8 @@ from wardround.study.steps.step import Kind, score_bins
 
 BUNDLE, STABLE = "bundle", "stable"
 AGES = (0, 18, 40, 65, math.inf)
-SUBGROUPS = ("female", "male", "under 18", "18 to 39", "40 to 64", "65 and over")
+SEXES, AGE_BANDS = ("female", "male"), ("under 18", "18 to 39", "40 to 64", "65 and over")
+SUBGROUPS = SEXES + AGE_BANDS
 DECILES = 10
 
 
