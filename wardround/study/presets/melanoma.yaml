@@ -16,10 +16,12 @@ model:
   network: convnext-tiny
   frozen: all
   pool: stages
+  dense: [256]
+  dropout: [0.3]
 training:
   rounds: 10
   epochs: 2
   optimiser: sgd
-  learning_rate: 0.01
+  learning_rate: 0.05
   views: 2
   augmentation: {crop: 0.8, flip: both}
