@@ -22,7 +22,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 prove: $(READY)
-	WARDROUND_TEST_PROVE=1 $(BIN)/pytest -q --timeout 0 tests/trials $(ARGS)
+	WARDROUND_TEST_PROVE=1 $(BIN)/pytest -q --timeout 0 tests/trials tests/test_fuzzing.py $(ARGS)
 
 bench-serving: $(READY)
 	$(BIN)/python -m loadtests.serving $(ARGS)

@@ -44,7 +44,8 @@ def test_a_registry_keeps_its_models_members_keys_and_audit_log(facts, tmp_path,
     with local.registry(home) as registry:
         assert registry.credentials.signer == facts["signer"]
         assert [each.version for each in registry.versions("pneumonia")] == [2, 1]
-        assert [each.digest for each in registry.keys()] == [secret_digest(facts["key"])]
+        [key] = registry.keys()
+        assert key.digest == secret_digest(facts["key"])
         assert sorted(each.name for each in registry.members()) == facts["sites"]
         with serve(home) as replica:
             diagnoses_as_before(replica, tmp_path, facts)

@@ -1,9 +1,9 @@
 """What a bundle says about its model."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from wardround.document import Document, Name
 from wardround.intake.settings import Intake, Population
@@ -130,3 +130,10 @@ class Manifest(Document):
     evaluation: Evaluation = Evaluation()
     lineage: Lineage
     signature: Signature | None = None
+
+    @model_validator(mode="after")
+    def _covers_each_finding(self) -> Self:
+        sizes = {len(each) for each in (self.thresholds, self.calibration.slope, self.calibration.intercept)}
+        if sizes != {len(self.labels.findings)}:
+            raise ValueError("each finding needs one threshold, one slope and one intercept")
+        return self

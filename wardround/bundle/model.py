@@ -13,6 +13,7 @@ from wardround.bundle.runtimes import CPU, CUDA, LiteNetwork, Network
 from wardround.errors import BundleError
 from wardround.evaluation.decision import decide, probabilities
 from wardround.evaluation.familiarity import distance, unit_length
+from wardround.intake.row import tensor_shape
 
 __all__ = ["CENTRE", "PROBES", "WHITENING", "Model", "Network", "Prediction"]
 
@@ -43,6 +44,9 @@ class Model:
         """Takes the first network that still gives, on this machine, its answers to the bundle's probes."""
         self.manifest = bundle.manifest
         self._arrays: Arrays = safetensors.numpy.load(bundle.files[ARRAYS])
+        ends = self._arrays[PROBES].shape[1:], self._arrays[FP32].shape[1:]
+        if ends != (tensor_shape(self.manifest.intake), (len(self.manifest.labels.findings),)):
+            raise BundleError("the bundle's intake or labels do not fit its network")
         # A GPU gains nothing from int8, whose operators would mostly fall back to the CPU.
         usual = (INT8, FP32) if self.manifest.precision == "int8" else (FP32,)
         for name in {"onnx": usual, "cuda": (FP32,), "tflite": (TFLITE,)}[runtime]:

@@ -12,7 +12,7 @@ from wardround.arrays import Array, Tensor
 from wardround.errors import InputError
 from wardround.intake.cells import MISSING, SEXES, Vocabulary, fold, fold_name, number, point_only, quoted
 from wardround.intake.population import AGE_NAMES, SEX_NAMES, Tags, excluded
-from wardround.intake.settings import Column, Population, TableIntake
+from wardround.intake.settings import Column, Intake, Population, TableIntake
 
 FAR = 10
 """Standard deviations, for a column that has a mean but no limits."""
@@ -132,6 +132,14 @@ def _subject(features: Mapping[str, object]) -> Tags:
 def owners(intake: TableIntake) -> tuple[int, ...]:
     """For each position of the encoding, the index of its column."""
     return tuple(i for i, column in enumerate(intake.columns) for _ in range(len(column.categories or "1") + 1))
+
+
+def tensor_shape(intake: Intake) -> tuple[int, ...]:
+    """Of one case, as a network takes it."""
+    if intake.kind == "table":
+        return (len(owners(intake)),)
+    height, width, channels = intake.shape
+    return (height, width, channels) if intake.layout == "NHWC" else (channels, height, width)
 
 
 def encode(values: Array, intake: TableIntake) -> Tensor:

@@ -3,7 +3,7 @@
 from typing import Self
 
 from wardround.document import Document
-from wardround.intake.row import owners
+from wardround.intake.row import tensor_shape
 from wardround.study.labels import Labels
 from wardround.study.recipe import Network
 from wardround.study.schema import Study
@@ -25,9 +25,8 @@ class Blueprint(Document):
         assert study.model, "the schema gives every study that trains a model"
         closed_form = study.training.method == "closed-form"
         model = study.model.model_copy(update={"frozen": "all"}) if closed_form else study.model
-        shape = study.input.shape if study.input.kind == "image" else (len(owners(study.input)),)
         maps = study.input.kind == "image" and not study.input.crop and model.pool != "flatten"
-        return cls(model=model, shape=shape, labels=study.labels, seed=study.seed, maps=maps)
+        return cls(model=model, shape=tensor_shape(study.input), labels=study.labels, seed=study.seed, maps=maps)
 
     @property
     def reshaped(self) -> bool:

@@ -9,8 +9,7 @@ import pybase64
 
 from wardround.arrays import Array
 from wardround.errors import InputError, TooLargeError
-from wardround.intake.row import owners
-from wardround.intake.settings import ImageIntake
+from wardround.intake.row import tensor_shape
 from wardround_inference import limits
 from wardround_inference.catalog import Version
 from wardround_inference.handler import Cases
@@ -67,15 +66,6 @@ def decode_base64(value: object) -> bytes:
         raise InputError("a file is not valid base64") from None
 
 
-def network_shape(version: Version) -> tuple[int, ...]:
-    """Of one case, as the network takes it."""
-    intake = version.manifest.intake
-    if not isinstance(intake, ImageIntake):
-        return (len(owners(intake)),)
-    height, width, channels = intake.shape
-    return (height, width, channels) if intake.layout == "NHWC" else (channels, height, width)
-
-
 def cases_from(version: Version, inputs: Mapping[str, Values], original: bool = True) -> Cases:
     """`original` lets an imported model take its own tensors. An unnamed input has the name ""."""
     signature = version.manifest.signature if original else None
@@ -96,7 +86,7 @@ def cases_from(version: Version, inputs: Mapping[str, Values], original: bool = 
     if values.dtype == np.uint8 and values.shape in ((values.size,), (1, values.size)):
         return Cases([values.tobytes()])  # one encoded file, as Triton's image pipelines take it
     if signature and (values.dtype != np.uint8 or name == signature.input):
-        if values.shape[1:] != (shape := network_shape(version)):
+        if values.shape[1:] != (shape := tensor_shape(version.manifest.intake)):
             raise InputError(f"{signature.input} must have the shape {[-1, *shape]}, not {list(values.shape)}")
         limits.check_batch(len(values), version.batch_limit)
         return Cases(list(values), original=True)

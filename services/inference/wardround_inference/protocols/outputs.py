@@ -8,10 +8,10 @@ import numpy as np
 
 from wardround.arrays import Array
 from wardround.errors import InputError
+from wardround.intake.row import tensor_shape
 from wardround.intake.settings import TableIntake
 from wardround_inference.answer import Answer
 from wardround_inference.catalog import Version
-from wardround_inference.protocols.inputs import network_shape
 
 TEXTS = ("label", "status", "reason", "id")
 
@@ -30,7 +30,7 @@ def ports(version: Version, original: bool) -> tuple[list[Port], list[Port]]:
     manifest = version.manifest
     if original and (signature := manifest.signature):
         outputs = [Port(name, False, tuple(version.shapes[inner])) for name, inner in signature.outputs.items()]
-        return [Port(signature.input, False, network_shape(version))], outputs
+        return [Port(signature.input, False, tensor_shape(version.manifest.intake))], outputs
     inputs = [Port("image", True)]
     if isinstance(manifest.intake, TableIntake):
         inputs = [Port(column.name, column.categories is not None) for column in manifest.intake.columns]
