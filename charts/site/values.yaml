@@ -157,7 +157,7 @@ registry:
 # The clinicians' web application.
 clinic:
   enabled: false
-  # Let its administrators fine-tune. It then runs from the trainer's image, and needs a trainer's memory.
+  # Let its administrators fine-tune. It then runs from the trainer's image, with the trainer's memory limit.
   fineTuning: false
   # A Secret of variables: WARDROUND_CLINIC_DATABASE, _WEBHOOK_URL, _WEBHOOK_SECRET, _MQTT_URL.
   existingSecret: ""

@@ -106,6 +106,15 @@ def test_a_placed_job_gets_the_gpus_and_the_resident_none():
     assert "gpu" not in json.dumps(resident)
 
 
+@pytest.mark.parametrize(("tuning", "image", "memory"), [(False, "clinic", "2Gi"), (True, "trainer", "8Gi")])
+def test_a_clinic_that_fine_tunes_gets_the_trainers_image_and_memory(tuning, image, memory):
+    parts = render("site", {"clinic": {"enabled": True, "fineTuning": tuning}})
+    [clinic] = [each for each in parts if (each["kind"], each["metadata"]["name"]) == ("StatefulSet", "ward-clinic")]
+    [container] = clinic["spec"]["template"]["spec"]["containers"]
+    assert f"wardround-{image}:" in container["image"]
+    assert container["resources"]["limits"] == {"memory": memory}
+
+
 def test_a_new_model_version_restarts_no_pod():
     before, after = (render("site", {"models": {"pneumonia": {"version": version}}}) for version in (1, 2))
     assert [old["kind"] for old, new in zip(before, after, strict=True) if old != new] == ["ConfigMap"]

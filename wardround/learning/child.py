@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import signal
 import sys
 from asyncio.subprocess import PIPE
 
@@ -33,6 +34,8 @@ async def in_child(job: str, settings: str, inputs: Arrays) -> dict[str, Array]:
             child.kill()
             await child.wait()
         child.stdin.close()
+    if child.returncode == -signal.SIGKILL:
+        raise StudyError(f"TensorFlow was killed in the {job} step, perhaps for lack of memory")
     if child.returncode:
         last = "\n".join(log.decode(errors="replace").strip().splitlines()[-8:])
         raise StudyError(f"TensorFlow stopped with status {child.returncode} in the {job} step:\n{last}")

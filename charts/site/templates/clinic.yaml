@@ -44,7 +44,12 @@
           ports: [{name: http, containerPort: 8080}]
           {{- $probe := printf "httpGet: {path: /%%s, port: http, scheme: %s}" (include "site.scheme" $values | upper) }}
           {{- include "wardround.probes" (list (printf $probe "healthz") (printf $probe "readyz")) | nindent 10 }}
-          resources: {{ toJson $values.resources }}
+          {{- $resources := deepCopy $values.resources }}
+          {{- if $values.fineTuning }}
+          {{- $memory := pick (.Values.trainer.resources.limits | default dict) "memory" }}
+          {{- $_ := set $resources "limits" (merge $memory (omit ($resources.limits | default dict) "memory")) }}
+          {{- end }}
+          resources: {{ toJson $resources }}
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tmp, mountPath: /tmp}
