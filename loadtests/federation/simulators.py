@@ -20,7 +20,7 @@ from wardround_cli.simulation import salt_of
 
 def time_to(target, command, **variables):
     """The seconds until it reports the AUC. In namespaces of its own, all that it starts ends with it."""
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # they may still be writing as they die
         began, said = time.monotonic(), []
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "cwd": folder}
         with subprocess.Popen([*systems.APART, *map(str, command)], env=os.environ | variables, **options) as process:

@@ -2,7 +2,7 @@
 name: covid
 description: COVID-19 in an adult's frontal chest X-ray
 dataset: covid-xray
-input: {kind: image, size: 128, channels: 1, normalise: per-image}
+input: {kind: image, size: 96, channels: 1, normalise: per-image}
 labels:
   classes: [normal, covid]
 population:
@@ -13,4 +13,5 @@ model:
   network: resnet18
 training:
   method: closed-form
+  views: 2
   augmentation: {crop: 0.6, rotation: 8, blur: 1.0, gamma: 1.4, noise: 4}
