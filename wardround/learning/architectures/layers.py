@@ -31,7 +31,12 @@ def convolve(
 
 def normalise(x: Flow, name: str, activation: str | None = "relu", epsilon: float = 1e-5) -> Flow:
     x = keras.layers.BatchNormalization(momentum=0.9, epsilon=epsilon, name=name)(x)
-    return keras.layers.Activation(activation)(x) if activation else x
+    return activate(x, activation) if activation else x
+
+
+def activate(x: Flow, activation: str) -> Flow:
+    # TensorFlow's own SiLU has a custom gradient, with which the TF-Lite converter drops the model's signature.
+    return x * keras.ops.sigmoid(x) if activation == "silu" else keras.layers.Activation(activation)(x)
 
 
 def stem_pool(x: Flow) -> Flow:

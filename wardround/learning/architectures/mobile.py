@@ -1,6 +1,6 @@
 """MobileNetV2 (Sandler et al., CVPR 2018) and EfficientNet-B0 (Tan and Le, ICML 2019), in nine stages."""
 
-from wardround.learning.architectures.layers import Flow, Stages, convolve, normalise
+from wardround.learning.architectures.layers import Flow, Stages, activate, convolve, normalise
 from wardround.learning.runtime import keras
 
 # For each group of blocks: filters, depth, stride and kernel.
@@ -29,4 +29,4 @@ def mobile(x: Flow, efficient: bool) -> Stages:
 
 def _excite(x: Flow, name: str, narrow: int) -> Flow:
     gate = convolve(keras.layers.GlobalAveragePooling2D(keepdims=True)(x), f"{name}.conv_reduce", narrow, bias=True)
-    return x * keras.ops.sigmoid(convolve(keras.ops.silu(gate), f"{name}.conv_expand", x.shape[-1], bias=True))
+    return x * keras.ops.sigmoid(convolve(activate(gate, "silu"), f"{name}.conv_expand", x.shape[-1], bias=True))
