@@ -1,4 +1,5 @@
 # HAM10000, which is for non-commercial use only, as is a model trained on it. It names lesions, not patients.
+# It has no augmentation: resampling shifts the early stages' features, and with them the probabilities of served pictures.
 name: melanoma
 description: Melanoma against all other pigmented lesions
 dataset: dermatoscopy
@@ -23,5 +24,3 @@ training:
   epochs: 2
   optimiser: sgd
   learning_rate: 0.05
-  views: 2
-  augmentation: {crop: 0.8, flip: both}
