@@ -50,7 +50,8 @@ TENSOR = {"name": "image", "datatype": "BYTES", "shape": [1]}
 
 
 def open_inference_rest(model: str, file: bytes) -> bytes:
-    head = json.dumps({"inputs": [{**TENSOR, "parameters": {"binary_data_size": len(file) + 4}}]}).encode()
+    tensor = {**TENSOR, "shape": [1, 1], "parameters": {"binary_data_size": len(file) + 4}}
+    head = json.dumps({"inputs": [tensor]}).encode()
     body = head + struct.pack("<I", len(file)) + file
     return post(f"/v2/models/{model}/infer", body, more=f"Inference-Header-Content-Length: {len(head)}\r\n")
 

@@ -28,12 +28,14 @@ class Setting:
     processes: int
     threads: int
     network_threads: int
+    batch: int = 1
 
 
 def settings(peer: str, cores: int) -> list[Setting]:
-    """The ways to fill the cores. PyTriton's model instances are threads of one process."""
-    ways = [Setting(1, cores, 1), Setting(1, 1, cores), Setting(cores, 1, 1)]
-    return list(dict.fromkeys(ways[:2] if peer == "PyTriton" else ways))
+    """The ways to fill the cores. PyTriton's instances are threads of one process, and KServe batches in a sidecar."""
+    ways = [Setting(1, cores, 1), Setting(1, 1, cores)]
+    ways += [Setting(cores, 1, 1)] * (peer != "PyTriton") + [Setting(1, cores, 1, 8)] * (peer != "KServe")
+    return list(dict.fromkeys(ways + [Setting(cores, 1, 1, 8)] * (peer == "BentoML")))
 
 
 def install(peer: str) -> Path:
@@ -117,6 +119,7 @@ def peer(name: str, programs: Path, folder: Path, pipeline: str, setting: Settin
         "BENCH_PIPELINE": pipeline,
         "BENCH_PORT": port,
         "BENTOML_DO_NOT_TRACK": "true",
+        "ORT_DISABLE_TELEMETRY": 1,
         "OPENBLAS_NUM_THREADS": 1,
         "PYTHONPATH": ROOT,
         "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",

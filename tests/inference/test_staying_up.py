@@ -2,15 +2,19 @@
 
 import signal
 import socket
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import grpc
+import numpy as np
 import psutil
 import pytest
 
 from tests.bundles import image_bundle, xray
-from tests.inference.replica import DIAGNOSE, bundle_options, eventually, serve
+from tests.inference.replica import DIAGNOSE, bundle_options, eventually, noise, png, serve
 from wardround.client import Client
 from wardround.errors import UnavailableError
 from wardround.rpc.v1.diagnosis_pb2 import DiagnoseRequest
@@ -23,7 +27,8 @@ import ctypes, sys
 if "wardround_inference.worker" in sys.orig_argv:
     from wardround.intake import image
     read = image.read_image
-    image.read_image = lambda data, intake: ctypes.string_at(0) if data == b"poison" else read(data, intake)
+    faults = {b"poison": lambda *_: ctypes.string_at(0), b"fault": lambda *_: 1 / 0}
+    image.read_image = lambda data, intake: faults.get(data, read)(data, intake)
 """
 
 
@@ -92,11 +97,35 @@ def test_work_whose_caller_has_gone_is_dropped(replica):
     assert replica.workers == [worker]
 
 
-def test_a_decoder_that_crashes_fails_only_its_own_request(replica):
-    with stalled(replica, [FILE, b"poison", FILE, FILE]) as replies:
+def test_files_that_wait_together_each_get_the_answer_that_they_get_alone(replica):
+    files = [
+        FILE,
+        FILE,
+        xray(False),
+        b"no image",
+        noise(),
+        xray(True, 1),
+        png(np.zeros((9, 9), np.uint8)),
+        xray(False, 2),
+    ]
+    with stalled(replica, files) as replies:
         pass
-    assert [reply.result().status_code for reply in replies] == [200, 400, 200, 200]
-    assert "crashed its decoder" in replies[1].result().text
+    for file, reply in zip(files, replies, strict=True):
+        alone, together = replica.diagnose(file).json(), reply.result().json()
+        assert together.get("confidence") == pytest.approx(alone.get("confidence"), abs=1e-5)
+        assert [together.get(key) for key in ("status", "label", "reason", "detail")] == [
+            alone.get(key) for key in ("status", "label", "reason", "detail")
+        ]
+
+
+@pytest.mark.parametrize(
+    ("bad", "status", "cause"), [(b"poison", 400, "crashed its decoder"), (b"fault", 500, "ZeroDivision")]
+)
+def test_a_fault_among_files_that_run_together_fails_only_its_own(replica, bad, status, cause):
+    with stalled(replica, [FILE, FILE, FILE, bad, FILE, FILE, FILE, FILE]) as replies:
+        pass
+    assert [reply.result().status_code for reply in replies] == [200, 200, 200, status, 200, 200, 200, 200]
+    assert cause in replies[3].result().text
 
 
 def test_a_worker_that_is_killed_costs_no_request(replica):
@@ -154,3 +183,12 @@ def test_workers_do_not_outlive_a_killed_server(tmp_path):
                 return True
 
         eventually(lambda: all(map(gone, workers)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_log_that_cannot_be_written_stops_no_work():
+    program = (
+        "import structlog, wardround.logs as l; l.configure_logs('x'); structlog.get_logger().error('x'); print('on')"
+    )
+    with Path("/dev/full").open("wb") as full:
+        assert subprocess.run([sys.executable, "-c", program], stdout=subprocess.PIPE, stderr=full).stdout == b"on\n"

@@ -11,8 +11,8 @@ import onnxruntime
 from PIL import Image
 
 FOLDER = Path(os.environ["BENCH_FOLDER"])
-PORT, PROCESSES, THREADS, NETWORK_THREADS = (
-    int(os.environ[f"BENCH_{name}"]) for name in ("PORT", "PROCESSES", "THREADS", "NETWORK_THREADS")
+PORT, PROCESSES, THREADS, NETWORK_THREADS, BATCH = (
+    int(os.environ[f"BENCH_{name}"]) for name in ("PORT", "PROCESSES", "THREADS", "NETWORK_THREADS", "BATCH")
 )
 HANDED = os.environ["BENCH_PIPELINE"] == "handed"
 """The peer is handed Wardround's decoder, and the network that Wardround serves."""
@@ -39,6 +39,10 @@ class Pipeline:
         pixels = np.asarray(picture, np.float32)[None, :, :, None]
         return (pixels - pixels.mean()) / pixels.std()
 
+    def several(self, files):
+        [logits] = self.session.run(["logits"], {self.input: np.concatenate([self.tensor(file) for file in files])})
+        odds = [math.exp(self.slope * logit + self.intercept) for logit in logits.ravel().tolist()]
+        return [{"status": "ok", "probability": each / (1 + each)} for each in odds]
+
     def __call__(self, file):
-        logit = self.session.run(["logits"], {self.input: self.tensor(file)})[0].item()
-        return {"status": "ok", "probability": 1 / (1 + math.exp(-self.slope * logit - self.intercept))}
+        return self.several([file])[0]

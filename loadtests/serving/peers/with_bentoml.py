@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import bentoml
-from pipeline import PROCESSES, THREADS, Pipeline
+from pipeline import BATCH, PROCESSES, THREADS, Pipeline
 
 
 @bentoml.service(workers=PROCESSES, threads=THREADS, logging={"access": {"enabled": False}})
@@ -11,6 +11,14 @@ class Pneumonia:
     def __init__(self) -> None:
         self.pipeline = Pipeline()
 
-    @bentoml.api
-    def diagnose(self, file: Path) -> dict:
-        return self.pipeline(file.read_bytes())
+    if BATCH == 1:
+
+        @bentoml.api
+        def diagnose(self, file: Path) -> dict:
+            return self.pipeline(file.read_bytes())
+
+    else:
+
+        @bentoml.api(batchable=True, max_batch_size=BATCH)
+        def diagnose(self, file: list[Path]) -> list[dict]:
+            return self.pipeline.several([each.read_bytes() for each in file])

@@ -3,17 +3,17 @@
 import json
 
 import numpy as np
-from pipeline import PORT, THREADS, Pipeline
-from pytriton.decorators import sample
+from pipeline import BATCH, PORT, THREADS, Pipeline
+from pytriton.decorators import batch
 from pytriton.model_config import ModelConfig, Tensor
 from pytriton.triton import Triton, TritonConfig
 
 pipeline = Pipeline()
 
 
-@sample
+@batch
 def diagnose(image):
-    return {"answer": np.array([json.dumps(pipeline(image.item())).encode()], object)}
+    return {"answer": np.array([[json.dumps(each).encode()] for each in pipeline.several(image[:, 0])], object)}
 
 
 config = TritonConfig(http_address="127.0.0.1", http_port=PORT, allow_grpc=False, allow_metrics=False)
@@ -23,6 +23,6 @@ with Triton(config=config) as triton:
         infer_func=[diagnose] * THREADS,
         inputs=[Tensor(name="image", dtype=bytes, shape=(1,))],
         outputs=[Tensor(name="answer", dtype=bytes, shape=(1,))],
-        config=ModelConfig(batching=False),
+        config=ModelConfig(max_batch_size=BATCH),
     )
     triton.serve()

@@ -36,6 +36,17 @@ class Version:
         return isinstance(self.manifest.intake, ImageIntake)
 
     @property
+    def together(self) -> int:
+        """How many waiting files may share a run. Small pictures gain most, since fetching weights is then much of it.
+
+        An imported network may have been saved with a batch of one.
+        """
+        intake = self.manifest.intake
+        if self.manifest.signature or not isinstance(intake, ImageIntake):
+            return 1
+        return max(1, min(limits.TOGETHER, limits.TOGETHER_PIXELS // (intake.shape[0] * intake.shape[1])))
+
+    @property
     def batch_limit(self) -> int:
         return limits.IMAGES if self.takes_images else limits.ROWS
 

@@ -177,8 +177,10 @@ class Handler:
     async def _score(self, call: Call, version: Version, cases: Cases, explain: bool) -> list[Answer]:
         jobs = _jobs(version, cases, explain)
         # A rollout compares its two versions' times, so both must then run alike.
-        jobs[0][0].order["alone"] = len(jobs) == 1 and self.pool.idle and not (call.route and call.route.candidate)
+        compared = bool(call.route and call.route.candidate)
+        jobs[0][0].order["alone"] = len(jobs) == 1 and self.pool.idle and not compared
         for job, _ in jobs:
+            job.together = version.together if job.order["kind"] == "file" and not compared else 1
             self.pool.submit(job)
         answers: list[Answer] = []
         try:

@@ -20,6 +20,8 @@ FIELDS = 500_000
 """JSON objects, or protobuf fields, each of which costs hundreds."""
 DIMENSIONS = 4
 QUEUE_PER_THREAD = 64
+TOGETHER, TOGETHER_PIXELS, TOGETHER_BYTES = 8, 1 << 17, 8 << 20
+"""The files that one thread takes from the queue at once: how many, their pixels at the model's size, their bytes."""
 JOB_SECONDS = 120
 GRPC_READ_SECONDS = 120
 

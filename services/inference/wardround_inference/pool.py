@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from collections import Counter, deque
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,6 +33,12 @@ class Job:
     started: float = 0
     spare: bool = False
     """Shadow work, which runs only when no caller waits."""
+    together: int = 1
+    """How many jobs with this very order may run as one."""
+
+    def settle(self, reply: dict[str, Any]) -> None:
+        if not self.reply.done():
+            self.reply.set_result(reply)
 
 
 class _Line:
@@ -44,10 +51,10 @@ class _Line:
     async def open(cls, end: socket.socket) -> "_Line":
         return cls(*await asyncio.open_unix_connection(sock=end))
 
-    async def ask(self, order: object, payload: bytes = b"") -> dict[str, Any]:
+    async def ask(self, order: object, *payloads: bytes) -> dict[str, Any]:
         if self.writer.is_closing():
             raise ConnectionResetError
-        self.writer.writelines((frame(order, len(payload)), payload))
+        self.writer.writelines((frame(order, sum(map(len, payloads))), *payloads))
         size, _ = LENGTHS.unpack(await self.reader.readexactly(LENGTHS.size))
         reply: dict[str, Any] = from_json(await self.reader.readexactly(size))
         return reply
@@ -115,7 +122,7 @@ class Pool:
             task.cancel()
         await asyncio.wait(self.tasks)
 
-    async def take(self) -> Job:
+    async def take(self) -> list[Job]:
         while True:
             # Shadow work never has more than half the threads, so a caller who arrives now finds one free.
             spare = self._spare if self._spare_running < max(1, self.threads // 2) else None
@@ -124,7 +131,7 @@ class Pool:
                 if not job.reply.done():
                     job.started = perf_counter()
                     self._spare_running += job.spare
-                    return job
+                    return [job, *self._company(job)]
             else:
                 self._idle.append(asyncio.Future())
                 try:
@@ -132,6 +139,16 @@ class Pool:
                 except asyncio.CancelledError:
                     self._wake()
                     raise
+
+    def _company(self, first: Job) -> Iterator[Job]:
+        """This thread's share of the like jobs that are already waiting. Nobody waits for a batch to fill."""
+        room = limits.TOGETHER_BYTES - len(first.payload)
+        for _ in range(min(first.together - 1, len(self._waiting) // self.threads)):
+            job = self._waiting[0]
+            if (job.order, job.together) != (first.order, first.together) or (room := room - len(job.payload)) < 0:
+                return
+            job.started = first.started
+            yield self._waiting.popleft()
 
     def _finished(self, job: Job) -> None:
         self._unfinished[job.order["digest"]] -= 1
@@ -154,7 +171,7 @@ class _Worker:
         self.pool, self.child = pool, child
         self._control: asyncio.Future[_Line] = asyncio.Future()
         self._managing = asyncio.Lock()
-        self._held: dict[_Line, Job] = {}
+        self._held: dict[_Line, list[Job]] = {}
         self._suspects: list[Job] = []
 
     async def manage(self, order: dict[str, str]) -> dict[str, Any]:
@@ -173,7 +190,7 @@ class _Worker:
             try:
                 await self._run(lines[0], lines[1:])
             except* LOST:
-                self._suspects += self._held.values()
+                self._suspects += [job for jobs in self._held.values() for job in jobs]
                 self._held.clear()
             finally:
                 self.child.process.kill()
@@ -210,24 +227,35 @@ class _Worker:
             try:
                 reply = await asyncio.wait_for(lane.ask(job.order, job.payload), limits.JOB_SECONDS)
             finally:
-                if not job.reply.done():
-                    job.reply.set_result(reply)
+                job.settle(reply)
 
     async def _work(self, lane: _Line) -> None:
         while True:
-            job = self._held[lane] = await self.pool.take()
-            reply = await lane.ask(job.order, job.payload)
-            if not job.reply.done():
-                job.reply.set_result(reply)
-            del self._held[lane], job
+            self._held[lane] = await self.pool.take()
+            await _do(lane, self._held[lane])
+            del self._held[lane]
 
     async def _watch(self) -> None:
         """Notices a worker that died while idle, or that is stuck."""
         while self.child.process.poll() is None:
             await asyncio.sleep(0.2)
-            for job in self._held.values():
-                if perf_counter() - job.started > limits.JOB_SECONDS:
-                    if not job.reply.done():
-                        job.reply.set_result({"error": (400, f"the input took over {limits.JOB_SECONDS} s to read")})
+            for first, *company in self._held.values():
+                if perf_counter() - first.started > limits.JOB_SECONDS:
+                    if not company:
+                        first.settle({"error": (400, f"the input took over {limits.JOB_SECONDS} s to read")})
                     raise TimeoutError
         raise ConnectionResetError
+
+
+async def _do(lane: _Line, jobs: list[Job]) -> None:
+    """Runs the jobs as one. If that fails, each runs alone, so that only the one at fault gets the error."""
+    if len(jobs) > 1:
+        payloads = [job.payload for job in jobs]
+        reply = await lane.ask({**jobs[0].order, "sizes": list(map(len, payloads))}, *payloads)
+        if "scores" in reply:
+            shares = {stage: reply[stage] / len(jobs) for stage in ("decode", "network")}
+            for job, score in zip(jobs, reply["scores"], strict=True):
+                job.settle({"scores": [score], **shares})
+    for job in jobs:
+        if not job.reply.done():
+            job.settle(await lane.ask(job.order, job.payload))

@@ -1,6 +1,7 @@
 """One job, inside a worker: bytes or rows through the intake and the network, to a score or a reason to abstain."""
 
 import io
+from itertools import accumulate, pairwise
 from time import perf_counter
 
 import numpy as np
@@ -26,7 +27,7 @@ def score(model: Model, order: Order, payload: bytes) -> Reply:
     elif isinstance(intake, TableIntake):
         scores, tensors = _read_rows(model, order, intake)
     else:
-        scores, tensors = _read_picture(model, order, payload, intake)
+        scores, tensors = _read_pictures(model, order, payload, intake)
     read = perf_counter()
     if tensors is not None:
         _predict(model, order, tensors, [one for one in scores if not one])
@@ -41,14 +42,23 @@ def warm(model: Model) -> None:
         score(model, {"digest": "", "kind": "file", "explain": False}, file.getvalue())
 
 
-def _read_picture(model: Model, order: Order, payload: bytes, intake: ImageIntake) -> Read:
-    if order["kind"] == "file":
-        picture = read_image(payload, intake)
-    else:
-        picture = fit_pixels(np.frombuffer(payload, order["dtype"]).reshape(order["shape"]), intake)
-    if reason := outside(picture, model.manifest.population):
-        return [{"reason": reason}], None
-    return [{}], to_tensor(picture.pixels[None], intake)
+def _read_pictures(model: Model, order: Order, payload: bytes, intake: ImageIntake) -> Read:
+    scores: list[Score] = []
+    pixels = []
+    for start, end in pairwise(accumulate(order.get("sizes", [len(payload)]), initial=0)):
+        try:
+            if order["kind"] == "file":
+                picture = read_image(payload[start:end], intake)
+            else:
+                picture = fit_pixels(np.frombuffer(payload, order["dtype"]).reshape(order["shape"]), intake)
+        except InputError as error:
+            scores.append({"error": (error.http_status, str(error))})
+            continue
+        reason = outside(picture, model.manifest.population)
+        scores.append({"reason": reason} if reason else {})
+        if not reason:
+            pixels.append(picture.pixels)
+    return scores, to_tensor(np.stack(pixels), intake) if pixels else None
 
 
 def _read_rows(model: Model, order: Order, intake: TableIntake) -> Read:

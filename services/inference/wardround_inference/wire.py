@@ -9,13 +9,15 @@ LENGTHS = struct.Struct("<IQ")
 
 
 class Order(TypedDict):
-    """One image, or several rows or tensors. A file or an array travels as the raw bytes."""
+    """Files, rows, or one array. Files and arrays travel as the raw bytes."""
 
     digest: str
     kind: Literal["file", "pixels", "rows", "tensors"]
     explain: bool
     alone: NotRequired[bool]
     """Nothing else is being scored, so this may use several cores."""
+    sizes: NotRequired[list[int]]
+    """Of each file, where the bytes hold several."""
     rows: NotRequired[list[dict[str, Any]]]
     shape: NotRequired[tuple[int, ...]]
     dtype: NotRequired[str]
