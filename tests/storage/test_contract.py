@@ -58,6 +58,26 @@ def test_writers_on_two_connections_take_turns(database, url):
         assert count(db) == 40
 
 
+def test_writers_take_turns_whatever_isolation_the_server_prefers():
+    with backends.postgres() as url:
+        with closing(Database(url, MIGRATIONS)) as database, database.write() as db:
+            db.exec_driver_sql(
+                f"ALTER DATABASE {database.engine.url.database} SET default_transaction_isolation = 'serializable'"
+            )
+            db.execute(settings.insert().values(name="count", value="0"))
+        with closing(Database(url, MIGRATIONS)) as database:
+            test_writers_on_two_connections_take_turns(database, url)
+
+
+def test_a_database_beyond_loopback_must_show_a_certificate_unless_told_otherwise():
+    with backends.postgres() as url:
+        # Linux sends this address to the same machine, but it is not a loopback address.
+        elsewhere = sa.make_url(url).set(host="0.0.0.0")
+        with pytest.raises(UnavailableError, match=r"sslmode=disable|not verified"):
+            Database(elsewhere, MIGRATIONS)
+        Database(elsewhere.set(query={"sslmode": "disable"}), MIGRATIONS).close()
+
+
 def test_a_read_sees_one_snapshot(database):
     with database.read() as db:
         before = count(db)
@@ -120,6 +140,13 @@ def test_objects_are_listed_and_deleted(objects):
     assert objects.ages("absent") == {}
     with pytest.raises(NotFoundError, match="bundles/a"):
         read(objects, "bundles/a")
+
+
+def test_a_bucket_is_listed_past_its_first_page():
+    with backends.s3() as url, ThreadPoolExecutor(8) as pool:
+        bucket = open_objects(url)
+        list(pool.map(lambda number: bucket.put(f"bundles/{number}", b"x"), range(1010)))
+        assert len(bucket.ages("bundles")) == 1010
 
 
 def test_a_missing_bucket_is_not_taken_for_a_missing_object():

@@ -1,5 +1,6 @@
 """SQLite or PostgreSQL behind one contract: reads see a snapshot, writes take turns, and a commit is durable."""
 
+import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +9,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from wardround.addresses import is_loopback
 from wardround.errors import InputError, RefusedError, UnavailableError
 
 WAIT_SECONDS = 30
 _WRITERS_LOCK = 0x77617264
+_HINTS = {"disk I/O error": "; is the disk full?", "Server refuses SSL": "; to do without, add ?sslmode=disable"}
 
 
 def sqlite_url(path: Path) -> sa.URL:
@@ -54,8 +57,11 @@ class Database:
         except sa.exc.DBAPIError as error:
             cause = error.orig.args[0] if error.orig and error.orig.args else error.orig
             said = cause.get("M") if isinstance(cause, dict) else cause  # PostgreSQL's message is one field of many
-            hint = "; is the disk full?" if said == "disk I/O error" else ""
+            hint = _HINTS.get(str(said), "")
             raise UnavailableError(f"the database at {self.engine.url} failed: {said}{hint}") from error
+        except ssl.SSLError as error:
+            cause = f"{error.strerror}; name its authority with ?sslrootcert=FILE"
+            raise UnavailableError(f"the database at {self.engine.url} was not verified: {cause}") from error
         except sa.exc.TimeoutError as error:
             raise UnavailableError(f"the database at {self.engine.url} is too busy") from error
 
@@ -104,11 +110,13 @@ def _engine(text: str | sa.URL) -> sa.Engine:
 
 
 def _postgres(url: sa.URL) -> sa.Engine:
-    """`sslmode` and `sslrootcert` mean what they do to libpq, though the driver takes an SSL context."""
-    import ssl
+    """`sslmode` and `sslrootcert` mean what they do to libpq, though the driver takes an SSL context.
 
+    A database holds private keys or patients, so beyond loopback the default is `verify-full`, not libpq's `prefer`.
+    """
     query = {key: values[-1] for key, values in url.normalized_query.items()}
-    mode, authority = query.pop("sslmode", "prefer"), query.pop("sslrootcert", None)
+    mode = query.pop("sslmode", "prefer" if is_loopback(url.host or "localhost") else "verify-full")
+    authority = query.pop("sslrootcert", None)
     if query or mode not in ("disable", "prefer", "require", "verify-ca", "verify-full"):
         raise InputError(
             "a database URL takes only sslmode (disable, prefer, require, verify-ca, verify-full) and sslrootcert"
@@ -122,6 +130,8 @@ def _postgres(url: sa.URL) -> sa.Engine:
     return sa.create_engine(
         url.set(drivername="postgresql+pg8000", query={}),
         connect_args={"ssl_context": context, "timeout": 2 * WAIT_SECONDS, "startup_params": limits},
+        # Under a stricter default, a writer's snapshot would date from before it had waited for its turn.
+        isolation_level="READ COMMITTED",
         pool_pre_ping=True,
         hide_parameters=True,
     )
