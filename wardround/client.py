@@ -14,6 +14,7 @@ from urllib.parse import quote
 import httpx
 from pydantic import ValidationError
 
+from wardround.addresses import is_loopback
 from wardround.diagnosis import Batch, Diagnosis, Problem, ServedModel, ServedModels
 from wardround.errors import InputError, UnavailableError, WardroundError
 
@@ -204,7 +205,7 @@ def _connection(url: str, key: str | None, authority: Path | None) -> dict[str, 
         "headers": {"authorization": f"Bearer {key.strip()}"} if key else {},
         "verify": ssl.create_default_context(cafile=authority) if authority else verify,
         # A proxy named in the environment must not see pictures that are meant for this machine.
-        "trust_env": parts.host not in ("127.0.0.1", "::1", "localhost"),
+        "trust_env": not is_loopback(parts.host),
     }
 
 

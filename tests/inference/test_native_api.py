@@ -2,6 +2,9 @@
 
 import gzip
 import math
+import os
+import subprocess
+import sys
 
 import grpc
 import numpy as np
@@ -198,5 +201,30 @@ def test_metrics_cover_stages_and_workers_and_take_no_label_from_a_caller(replic
 
 
 def test_the_docs_page_points_at_the_openapi_document(replica):
-    assert "openapi.json" in replica.http.get("/", follow_redirects=True).text
+    page = replica.http.get("/", follow_redirects=True).text
+    assert ("openapi.json" in page, "//" in page.replace("// ", "")) == (True, False)
+    assert all(replica.http.get(f"/docs/{name}").is_success for name in ("swagger-ui-bundle.js", "swagger-ui.css"))
     assert "/api/v1/models/{model}/diagnose" in replica.http.get("/openapi.json").json()["paths"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"origin": "http://localhost:8501"}, 200),
+        ({"origin": "http://[::1]"}, 200),
+        ({"origin": "https://localhost.example.org"}, 403),
+        ({"origin": "null"}, 403),
+        ({"x-forwarded-for": "192.0.2.1"}, 403),
+    ],
+)
+def test_without_keys_only_this_machine_is_answered(replica, headers, status):
+    assert replica.diagnose(xray(True), headers=headers).status_code == status
+
+
+def test_serving_starts_no_telemetry(tmp_path):
+    """ONNX Runtime keeps a device id and its unsent events in the user's cache."""
+    (user := tmp_path / "user").mkdir()
+    program = "import wardround.bundle.runtimes as r, sys; r.Network(sys.stdin.buffer.read())"
+    variables = {"HOME": str(user), "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
+    subprocess.run([sys.executable, "-c", program], input=image_bundle().files["fp32.onnx"], env=variables, check=True)
+    assert not list(user.iterdir())

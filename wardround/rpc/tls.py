@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import grpc
 
+from wardround.addresses import is_loopback
 from wardround.errors import UnavailableError
 from wardround.rpc.identity import Credentials
 
@@ -31,7 +32,7 @@ def server_name(service: Service) -> str:
 
 
 def channel_options(address: str, service: Service, more: Options = ()) -> Options:
-    loopback = address.startswith(("127.", "localhost:", "[::1]:"))
+    loopback = is_loopback(address.rpartition(":")[0])
     usual = (
         *_KEEPALIVE,
         ("grpc.ssl_target_name_override", server_name(service)),

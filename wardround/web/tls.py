@@ -1,6 +1,5 @@
 """The certificate that a service shows its callers: the operator's, or one that it issues. Either reloads in place."""
 
-import ipaddress
 import ssl
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import structlog
 
+from wardround.addresses import is_loopback
 from wardround.errors import InputError
 from wardround.web.issuing import Issue, Issuer
 
@@ -61,13 +61,6 @@ class Tls:
         loaded = Loaded(self.certificate.read_bytes(), self.key.read_bytes(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
         loaded.context.load_cert_chain(self.certificate, self.key, refuse)
         return loaded
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def choose_tls(

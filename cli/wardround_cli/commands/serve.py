@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from wardround.addresses import is_loopback
 from wardround.cores import usable_cores
 from wardround.errors import InputError
 from wardround.home import Home
@@ -74,7 +75,7 @@ def serve(
         from wardround.logs import configure_logs
         from wardround.rpc.identity import Role
         from wardround.web.listening import bind
-        from wardround.web.tls import choose_tls, is_loopback
+        from wardround.web.tls import choose_tls
         from wardround_cli import local
         from wardround_inference import server
 
@@ -99,7 +100,7 @@ def serve(
             grpc_port,
             grpc_connection_seconds,
             tls,
-            keys,
+            "everyone" if keys else "nobody" if no_auth else "outsiders",
             runtime.value,
             queue,
             access_log,
@@ -128,7 +129,7 @@ def _greet(url: str, address: str, handler: "Handler", authority: str | None) ->
         print(f"  {name} cannot answer: {cause}")
     if not handler.catalog.routes and not handler.catalog.pending:
         print("  No model is deployed yet. One will answer as soon as `simulate` or `model promote` deploys it.")
-    if handler.keys.required:
+    if handler.keys.needed_by == "everyone":
         print("Callers need a key: `wardround key create NAME` makes one.")
     if authority:
         print(f"Callers verify the certificate with {authority}")

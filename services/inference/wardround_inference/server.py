@@ -17,7 +17,7 @@ from wardround.web.tls import Tls
 from wardround_inference.cache import Cache
 from wardround_inference.catalog import Route, load
 from wardround_inference.handler import Handler
-from wardround_inference.keys import Keys
+from wardround_inference.keys import Keys, NeededBy
 from wardround_inference.launch import Child
 from wardround_inference.pool import Pool
 from wardround_inference.reconciler import Reconciler
@@ -36,7 +36,7 @@ class Settings:
     grpc_port: int
     grpc_connection_seconds: int
     tls: Tls | None
-    keys: bool
+    keys: NeededBy
     runtime: str
     queue: int | None
     access_log: bool

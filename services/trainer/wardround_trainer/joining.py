@@ -3,6 +3,7 @@
 import urllib.request
 from urllib.parse import urlsplit
 
+from wardround.addresses import is_loopback
 from wardround.errors import InputError, RefusedError
 from wardround.files import write_atomically
 from wardround.rpc.certificates import new_key
@@ -52,6 +53,6 @@ def _checked(proxy: str) -> str:
 def proxy_options(address: str, proxy: str | None) -> Options:
     """Without one of its own, a site follows HTTPS_PROXY and NO_PROXY. gRPC alone would read only the lower case."""
     host = address.rpartition(":")[0]
-    if not (proxy or host.startswith(("127.", "localhost", "[::1]")) or urllib.request.proxy_bypass(host)):
+    if not (proxy or is_loopback(host) or urllib.request.proxy_bypass(host)):
         proxy = urllib.request.getproxies().get("https")
     return [("grpc.http_proxy", _checked(proxy))] if proxy else [("grpc.enable_http_proxy", 0)]

@@ -58,14 +58,14 @@ class App:
 
     async def _admit(self, endpoint: Endpoint, exchange: Exchange) -> Response:
         handler, call = self.handler, exchange.call
-        call.grant = handler.keys.admit(exchange.header(b"authorization"))
+        call.grant = handler.keys.admit(exchange.header)
         if endpoint.method == "GET":
             return await endpoint.answer(exchange)
         if model := exchange.path.get("model"):
             # A request that will be refused is refused before its body is read.
             handler.route(call, model)
             handler.check_room()
-        call.routing_key = exchange.header(b"routing-key")
+        call.routing_key = exchange.header("routing-key")
         await exchange.read_body()
         return await _while_connected(endpoint.answer(exchange), exchange.request.receive)
 

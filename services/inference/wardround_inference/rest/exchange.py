@@ -31,14 +31,14 @@ class Exchange:
     path: dict[str, str]
     body: bytes = b""
 
-    def header(self, name: bytes) -> str:
-        return self.headers.get(name, b"").decode("latin-1")
+    def header(self, name: str) -> str:
+        return self.headers.get(name.encode(), b"").decode("latin-1")
 
     async def read_body(self) -> None:
         """Inflates as it goes, so a bomb is refused at the limit."""
         if int(self.headers.get(b"content-length", 0)) > limits.BODY_BYTES:
             raise too_large(limits.BODY_BYTES)
-        encoding = self.header(b"content-encoding").lower()
+        encoding = self.header("content-encoding").lower()
         if encoding not in ("", "identity", "gzip", "deflate"):
             raise UnsupportedError("Content-Encoding must be gzip or deflate")
         inflater = zlib.decompressobj(32 + zlib.MAX_WBITS) if encoding in ("gzip", "deflate") else None

@@ -92,7 +92,7 @@ def _features(exchange: Exchange, version: Version) -> Any:
 def _uploads(exchange: Exchange) -> list[bytes]:
     """The parts named `file`. A body that is not multipart has none, whatever its Content-Type claims."""
     body = exchange.body
-    if not exchange.header(b"content-type").lower().startswith("multipart/") or not body[:8].lstrip().startswith(b"--"):
+    if not exchange.header("content-type").lower().startswith("multipart/") or not body[:8].lstrip().startswith(b"--"):
         return []
     headers: list[list[bytes]] = []
     parts: list[list[bytes]] = []
@@ -109,7 +109,7 @@ def _uploads(exchange: Exchange) -> list[bytes]:
         "on_part_data": lambda data, start, end: parts[-1].append(data[start:end]),
         "on_end": lambda: complete.append(True),
     }
-    boundary = parse_options_header(exchange.header(b"content-type"))[1].get(b"boundary")
+    boundary = parse_options_header(exchange.header("content-type"))[1].get(b"boundary")
     if not boundary:
         raise InputError("the multipart Content-Type names no boundary; let your HTTP library set that header")
     try:

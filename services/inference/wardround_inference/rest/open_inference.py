@@ -21,7 +21,7 @@ WORTH_COMPRESSING = 2048
 
 async def infer(exchange: Exchange) -> Response:
     handler, call, body = exchange.handler, exchange.call, exchange.body
-    length = exchange.header(HEADER_LENGTH.encode()) or str(len(body))
+    length = exchange.header(HEADER_LENGTH) or str(len(body))
     if not (length.isdecimal() and len(length) < 12 and int(length) <= len(body)):
         raise InputError("Inference-Header-Content-Length must be the length of the JSON at the start of the body")
     document = limits.parse_json(body[: int(length)])
@@ -44,7 +44,7 @@ async def infer(exchange: Exchange) -> Response:
     head = orjson.dumps({**reply, "id": str(document.get("id") or call.id), "outputs": outputs})
     content, headers = b"".join((head, *raw)), {HEADER_LENGTH: str(len(head))} if raw else {}
     if len(content) > WORTH_COMPRESSING:
-        accepted = exchange.header(b"accept-encoding").replace(" ", "").split(",")
+        accepted = exchange.header("accept-encoding").replace(" ", "").split(",")
         if encoding := next((one for one in accepted if one in ("gzip", "deflate")), None):
             content = zlib.compress(content, 1, zlib.MAX_WBITS + 16 * (encoding == "gzip"))
             headers["content-encoding"] = encoding

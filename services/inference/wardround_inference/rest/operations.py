@@ -1,7 +1,9 @@
 """What needs no key: health, metrics and the API's description."""
 
+from importlib.resources import files
+
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import FileResponse, RedirectResponse, Response
 
 from wardround.errors import UnavailableError
 from wardround_inference.rest.exchange import Exchange, endpoint, json_response
@@ -25,13 +27,25 @@ async def metrics(exchange: Exchange) -> Response:
 async def openapi(exchange: Exchange) -> Response:
     from wardround_inference.rest.openapi import document
 
-    return json_response(document(exchange.handler.keys.required))
+    return json_response(document(exchange.handler.keys.needed_by == "everyone"))
 
 
 async def docs(_exchange: Exchange) -> Response:
     from fastapi.openapi.docs import get_swagger_ui_html
 
-    return get_swagger_ui_html(openapi_url="openapi.json", title="Wardround", swagger_favicon_url="data:,")
+    return get_swagger_ui_html(
+        openapi_url="openapi.json",
+        title="Wardround",
+        swagger_js_url="docs/swagger-ui-bundle.js",
+        swagger_css_url="docs/swagger-ui.css",
+        swagger_favicon_url="data:,",
+        swagger_ui_parameters={"validatorUrl": None},
+    )
+
+
+async def docs_asset(exchange: Exchange) -> Response:
+    """Served from here, since people type keys and choose patients' files on that page."""
+    return FileResponse(str(files("fastapi_offline") / "static" / exchange.path["file"]))
 
 
 async def root(_exchange: Exchange) -> Response:
@@ -46,6 +60,7 @@ ENDPOINTS = [
         "/metrics": metrics,
         r"/openapi\.json": openapi,
         "/docs": docs,
+        r"/docs/(?P<file>swagger-ui(-bundle\.js|\.css))": docs_asset,
         "/": root,
     }.items()
 ]

@@ -32,7 +32,7 @@ def serve(handler: Handler, protocol: str, method: Method) -> "grpc.RpcMethodHan
         status = CALLER_GONE
         try:
             if not method.public:
-                call.grant = handler.keys.admit(metadata.get("authorization", ""))
+                call.grant = handler.keys.admit(lambda name: metadata.get(name, ""))
             if method.queues:
                 handler.check_room()
             request = method.request() if method.public else await _read(handler, call, context, method.request)
