@@ -64,3 +64,15 @@ def test_an_alert_that_the_broker_refuses_waits_and_the_page_says_why(tmp_path):
     with mosquitto(tmp_path, port, *settings), connected(tmp_path, f"mqtt://clinic:p%40ss@127.0.0.1:{port}") as here:
         here.admin.vitals(key, ILL)
         eventually(lambda: "Events waiting: 1. The broker refused the alert" in here.admin.reads("/devices"))
+
+
+def test_a_reading_with_no_time_that_waited_at_the_broker_is_not_taken_for_a_new_one(tmp_path):
+    (key,), url = monitors(tmp_path, 1), f"mqtt://127.0.0.1:{(port := free_port())}"
+    with mosquitto(tmp_path, port), subscribed(url, "wardround/receipts/+") as (client, got):
+        with connected(tmp_path, url):
+            pass
+        for body in ({"key": key, "readings": WELL | {"time": time.time()}}, {"key": key, "readings": ILL}, WELL):
+            client.publish("wardround/vitals/monitor-0", json.dumps(body), 1).wait_for_publish()
+        with connected(tmp_path, url):
+            eventually(lambda: len(got) == 3)
+    assert [receipt["status"] for receipt in got] == [200, 503, 400]

@@ -5,7 +5,9 @@ import os
 import re
 import subprocess
 import zipfile
+from dataclasses import replace
 
+import onnx
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 from fhir.resources.R4B.diagnosticreport import DiagnosticReport
@@ -14,7 +16,7 @@ from sqlalchemy import select
 
 from tests import bundles
 from tests.clinic.ward import ILL, free_port, ward, words
-from tests.inference.replica import eventually, noise, serve
+from tests.inference.replica import bundle_options, eventually, noise, serve
 from wardround.intake.dataset import load_dataset
 from wardround.intake.settings import Population
 from wardround_clinic import tables
@@ -245,3 +247,13 @@ def test_the_fhir_output_passes_fhir_js_which_knows_r4s_value_sets(resources):
     unchecked = ("warning", "Observation.interpretation[0]")
     assert {(fault["severity"], fault["location"]) for faults in ours for fault in faults} <= {unchecked}
     assert "error" in [fault["severity"] for fault in spoilt]
+
+
+def test_a_model_with_no_heat_maps_still_gives_its_report(tmp_path):
+    whole = bundles.image_bundle()
+    network = onnx.load_from_string(whole.files["fp32.onnx"])
+    assert network.graph.output.pop().name == "maps"
+    bare = replace(whole, files={**whole.files, "fp32.onnx": network.SerializeToString()})
+    with serve(tmp_path, *bundle_options(tmp_path, bare)) as replica, ward(tmp_path, inference_url=replica.url) as here:
+        report = here.admin.report(here.admin.add_patient("bare"), bundles.xray(True))
+        assert "Positive Pneumonia" in here.admin.reads(f"/reports/{report}")

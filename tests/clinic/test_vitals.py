@@ -187,3 +187,12 @@ def test_nothing_is_acknowledged_that_could_not_be_stored(tmp_path):
             db.exec_driver_sql("DROP TRIGGER fault")
         assert here.admin.vitals(key, message).json()["stored"] == 5
         assert alerts_of(here, patient)
+
+
+def test_readings_raise_alerts_after_the_clock_is_put_back(tmp_path):
+    with ward(tmp_path) as here:
+        patient, key = monitored(here, "clock")
+        here.admin.vitals(key, WELL)
+        here.ahead = -7200
+        here.admin.vitals(key, ILL)
+        assert [alert.rule for alert in alerts_of(here, patient)] == ["news2"]

@@ -7,16 +7,17 @@ has the clinic's receipt. An alert is retained, and published again on every con
 import socket
 import ssl
 import threading
+import time
+from collections import deque
 from concurrent.futures import Future
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import orjson
 import structlog
-from paho.mqtt.client import Client, MQTTMessage, MQTTv5
+from paho.mqtt.client import Client, ConnectFlags, MQTTMessage, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -27,9 +28,12 @@ from wardround.errors import InputError, UnavailableError, WardroundError
 from wardround_clinic.alerts import outbox
 from wardround_clinic.clinic import Clinic
 from wardround_clinic.tables import AnyRow
-from wardround_clinic.vitals.formats import MAX_BYTES, decode
+from wardround_clinic.vitals.formats import MAX_BYTES, decode, undated
 from wardround_clinic.vitals.inbox import Inbox
 from wardround_clinic.vitals.store import Receipt
+
+CATCHING_UP_SECONDS = 10
+"""In which a broker hands over what it kept while the clinic was away. It does not say how old each message is."""
 
 log = structlog.get_logger()
 
@@ -76,6 +80,9 @@ class Broker:
         self._client.on_disconnect = lambda *_: self._report(clinic.broker_fault or "the connection was lost")
         self._fresh = threading.Event()
         self._refusal: str | None = None
+        self._unanswered: deque[tuple[MQTTMessage, str | int | None, Future[Receipt]]] = deque()
+        self._answering = threading.Lock()
+        self._catching_up_until = 0.0
         clinic.broker_fault = "not connected yet"
 
     def __enter__(self) -> None:
@@ -117,10 +124,11 @@ class Broker:
             log.warning("MQTT is down", cause=fault) if fault else log.info("MQTT is connected")
         self._clinic.broker_fault = fault
 
-    def _connected(self, client: Client, _data: object, _flags: object, reason: ReasonCode, _more: object) -> None:
+    def _connected(self, client: Client, _data: object, flags: ConnectFlags, reason: ReasonCode, _more: object) -> None:
         if reason.is_failure:
             self._report(f"the broker refused the clinic: {reason}")
             return
+        self._catching_up_until = time.monotonic() + CATCHING_UP_SECONDS * flags.session_present
         # A retained reading with no time of its own would otherwise be stored anew at each connection.
         options = SubscribeOptions(qos=1, retainHandling=SubscribeOptions.RETAIN_DO_NOT_SEND)
         client.subscribe(f"{self._prefix}/vitals/+", options=options)
@@ -142,15 +150,24 @@ class Broker:
                 raise InputError('a message is {"key": KEY, "id": ID, "readings": READINGS}')
             name = envelope["id"] if isinstance(envelope.get("id"), str | int) else None
             self._inbox.admit(envelope["key"])
+            if time.monotonic() < self._catching_up_until and undated(envelope["readings"], self._clinic.now()):
+                raise UnavailableError("this may have waited at the broker, and has no time; send a new reading")
             stored = self._inbox.submit(envelope["key"], envelope["readings"], device)
         except WardroundError as error:
             stored.set_exception(error)
-        stored.add_done_callback(partial(self._answer, message, device, name))
+        with self._answering:
+            self._unanswered.append((message, name, stored))
+        stored.add_done_callback(self._answer)
 
-    def _answer(self, message: MQTTMessage, device: str, name: str | int | None, stored: Future[Receipt]) -> None:
-        try:
-            answer = {"status": stored.result().status, **asdict(stored.result())}
-        except WardroundError as error:
-            answer = {"status": error.http_status, "detail": str(error)}
-        self._client.publish(f"{self._prefix}/receipts/{device}", orjson.dumps({"id": name, **answer}))
-        self._client.ack(message.mid, message.qos)
+    def _answer(self, _stored: object) -> None:
+        """MQTT wants messages acknowledged in the order of their arrival, and a refusal is ready before a receipt."""
+        with self._answering:
+            while self._unanswered and self._unanswered[0][2].done():
+                message, name, stored = self._unanswered.popleft()
+                try:
+                    answer = {"status": stored.result().status, **asdict(stored.result())}
+                except WardroundError as error:
+                    answer = {"status": error.http_status, "detail": str(error)}
+                device = message.topic.rpartition("/")[2]
+                self._client.publish(f"{self._prefix}/receipts/{device}", orjson.dumps({"id": name, **answer}))
+                self._client.ack(message.mid, message.qos)

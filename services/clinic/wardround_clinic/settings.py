@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from wardround.addresses import is_loopback
 from wardround.client import DEFAULT_URL
 from wardround.errors import InputError
-from wardround.web.tls import is_loopback
 
 
 @dataclass(frozen=True)

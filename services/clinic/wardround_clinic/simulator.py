@@ -13,8 +13,8 @@ from typing import Any
 import httpx
 import orjson
 
+from wardround.addresses import is_loopback
 from wardround.errors import InputError, UnavailableError
-from wardround.web.tls import is_loopback
 from wardround_clinic.clinic import instant
 from wardround_clinic.mqtt import connect
 

@@ -20,7 +20,9 @@ log = structlog.get_logger()
 def deliver(clinic: Clinic, channel: str, send: Callable[[AnyRow], None]) -> bool:
     """`send` raises UnavailableError for an event that was not taken. Returns whether any was."""
     first = select(func.min(outbox.c.id)).where(outbox.c.channel == channel, WAITING).group_by(outbox.c.alert_id)
-    due = select(outbox, alerts.c.uuid).join(alerts).where(outbox.c.id.in_(first), outbox.c.due <= clinic.now())
+    # No pause is longer than the longest, unless the clock has been put back.
+    pausing = (outbox.c.due > (now := clinic.now())) & (outbox.c.due <= now + LONGEST_PAUSE)
+    due = select(outbox, alerts.c.uuid).join(alerts).where(outbox.c.id.in_(first), ~pausing)
     with clinic.reading() as db:
         # By `due`, so that one event which the platform keeps refusing holds up no other alert.
         events = db.execute(due.order_by(outbox.c.due, outbox.c.id).limit(100)).all()

@@ -8,8 +8,8 @@ import ssl
 
 import httpx
 
+from wardround.addresses import is_loopback
 from wardround.errors import InputError, UnavailableError
-from wardround.web.tls import is_loopback
 from wardround_clinic.clinic import Clinic
 from wardround_clinic.tables import AnyRow
 

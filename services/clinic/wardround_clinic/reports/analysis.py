@@ -3,13 +3,14 @@
 import math
 import uuid
 from collections.abc import Mapping
+from functools import partial
 
 from pydantic import Field
 from sqlalchemy import insert, select, update
 
 from wardround.diagnosis import Diagnosis
 from wardround.document import Name
-from wardround.errors import InputError, NotFoundError, WardroundError
+from wardround.errors import InputError, NotFoundError, RefusedError, WardroundError
 from wardround.files import write_atomically
 from wardround.intake.row import read_row
 from wardround.intake.settings import TableIntake
@@ -73,14 +74,15 @@ def create_report(clinic: Clinic, user_id: int, form: ReportForm, file: bytes, f
 
 def analyse_waiting(clinic: Clinic, tried: dict[int, float]) -> None:
     """`tried` holds when each report was last sent, so that one which keeps failing is not sent every second."""
+    now = clinic.now()
     # The newest are left to the request that made them.
-    due = select(reports.c.id).where(reports.c.state == "waiting", reports.c.created < clinic.now() - 2)
+    due = select(reports.c.id).where(reports.c.state == "waiting", ~reports.c.created.between(now - 2, now + 2))
     with clinic.reading() as db:
         waiting = db.scalars(due.order_by(reports.c.id)).all()
     for report_id in waiting:
         if clinic.stopping.is_set():
             return
-        if clinic.now() - tried.get(report_id, 0) > RETRY:
+        if abs(clinic.now() - tried.get(report_id, 0)) > RETRY:
             analyse(clinic, report_id, deadline=60)
             tried[report_id] = clinic.now()
 
@@ -95,7 +97,11 @@ def analyse(clinic: Clinic, report_id: int, deadline: float) -> None:
     try:
         case = report.content.features or report_file(clinic, report.row, "original").read_bytes()
         with clinic.inference(deadline) as client:
-            diagnosis = client.diagnose(report.row.model, case, explain=True, routing_key=report.row.pseudonym)
+            ask = partial(client.diagnose, report.row.model, case, routing_key=report.row.pseudonym)
+            try:
+                diagnosis = ask(explain=True)
+            except RefusedError:  # the version that answers has no heat maps
+                diagnosis = ask()
             if card is None or card.version != diagnosis.version:
                 card = Card.model_validate(client.model(diagnosis.model, version=diagnosis.version).model_dump())
     except FileNotFoundError:

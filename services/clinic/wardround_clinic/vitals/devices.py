@@ -91,6 +91,7 @@ def notice_silence(clinic: Clinic) -> None:
     """Raises one alert for each spell of silence."""
     with clinic.writing() as db:
         now = clinic.now()
+        db.execute(update(attachments).where(WORN, attachments.c.heard > now).values(heard=now))  # a clock put back
         watched = (
             select(attachments, devices.c.name, devices.c.patience).join(devices).where(WORN, ~attachments.c.silent)
         )

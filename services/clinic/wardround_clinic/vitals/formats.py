@@ -81,6 +81,11 @@ def read_message(document: object, now: float) -> Message:
     return message
 
 
+def undated(document: object, now: float) -> bool:
+    """Whether any reading would take its time from the message's arrival."""
+    return read_message(document, now).readings != read_message(document, now + 1).readings
+
+
 def _items(document: object) -> list[Any]:
     if isinstance(document, dict) and document.get("resourceType") == "Bundle":
         document = [_inside(entry, "resource") for entry in _listed(document.get("entry"))]

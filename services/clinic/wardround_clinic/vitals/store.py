@@ -190,6 +190,10 @@ def _follow(clinic: Clinic, db: Connection, new: list[_Placed]) -> None:
     for patient_id, group in groupby(sorted(new, key=lambda one: (one.key[0], one.reading.at)), lambda one: one.key[0]):
         theirs = list(group)
         signs, scale = unpack_trends(theirs[0].wearing.signs), news2_scale(theirs[0].wearing, now)
+        # If the clinic's clock was put back, every new reading would otherwise look late, and raise no alert.
+        signs = {
+            name: trend._replace(at=now - CLOCK_SLACK) if trend.at > now else trend for name, trend in signs.items()
+        }
         # Moment by moment, so that a dip is noticed even if the same message holds the recovery.
         for at, moment in groupby((one.reading for one in theirs), lambda reading: reading.at):
             before = dict(signs)
