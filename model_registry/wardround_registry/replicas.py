@@ -46,7 +46,7 @@ def _learn_counters(tx: Transaction, running: pb.Running, site: bool) -> None:
 
 def running(tx: Transaction, model: str) -> list[pb.Replica]:
     """Each replica and site, with only this model. One that has not loaded it yet is listed with none."""
-    heard = replicas.c.site | (replicas.c.seen > tx.now - SILENT_SECONDS)
+    heard = replicas.c.site | replicas.c.seen.between(tx.now - SILENT_SECONDS, tx.now + SILENT_SECONDS)
     found = []
     for stored in tx.db.scalars(sa.select(replicas.c.report).where(heard).order_by(replicas.c.site, replicas.c.name)):
         whole = pb.Replica.FromString(stored)

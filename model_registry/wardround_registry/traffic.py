@@ -106,7 +106,8 @@ def judge(tx: Transaction, rollout: pb.Rollout) -> verdict.Verdict:
     groups = [verdict.Seen(**row._asdict()) for row in tx.db.execute(sa.select(*alike, *totals).group_by(*alike))]
     limit = plan.max_disagreement or rollout.expected_disagreement
     limits = verdict.Limits(plan.cases, plan.seconds, plan.max_slowdown, limit, chosen=bool(plan.max_disagreement))
-    return verdict.judge(groups, limits, rollout.stage, tx.now - rollout.stage_started)
+    # If the clock was put back, the stage is not held for that long again. Its evidence is still needed.
+    return verdict.judge(groups, limits, rollout.stage, abs(tx.now - rollout.stage_started))
 
 
 def _labels(labels: Iterable[str]) -> str:

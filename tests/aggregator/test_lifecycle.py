@@ -1,4 +1,5 @@
 import socket
+import sys
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from wardround.federation import wire
 from wardround.federation.studies import Studies
 from wardround.rpc.identity import Role
 from wardround.rpc.tokens import enrol
-from wardround_aggregator import metrics
+from wardround_aggregator import metrics, run
 from wardround_aggregator.opening import Opening
 from wardround_cli import local
 from wardround_registry import feed, members
@@ -36,6 +37,20 @@ def test_after_a_restart_of_everything_sites_replay_and_the_result_is_the_same(h
     assert hub.result(study) == undisturbed
     assert set(sites[1].computed.values()) == {2}
     assert [point.stage for point in hub.studies.status(study).history] == [f"round {n}" for n in range(4)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_a_study_waits_out_a_full_disk_at_the_hub_and_the_result_is_the_same(hub, monkeypatch):
+    monkeypatch.setattr(run, "RETRY_SECONDS", 0.3)
+    sites = [hub.site() for _ in range(3)]
+    undisturbed = hub.result(hub.submit(sites, rounds=4))
+    go, study = sites[0].hold("train/2"), hub.submit(sites, rounds=4)
+    held_at(hub, study, "train/2", sites[0])
+    (spare := hub.home / "aggregator" / "studies" / study / ".checkpoint.spare").symlink_to("/dev/full")
+    go.set()
+    assert "room on the hub's disk" in hub.until(study, lambda status: status.stalled).stage
+    spare.unlink()
+    assert hub.result(study) == undisturbed
 
 
 def test_a_round_whose_survivors_were_announced_never_reopens_with_others(hub, monkeypatch):

@@ -35,6 +35,7 @@ REASONS: dict[Reason, str] = {
 }
 _ORDINARY = ("offline", "offered", "approval", "downloading", "computing", "uploading", "unmasking", "absent")
 
+DISK_FULL = "waiting for room on the hub's disk"
 State = Literal["gathering", "running", "published", "finished", "failed", "cancelled"]
 
 
@@ -90,4 +91,4 @@ class Status(Document):
 
     @property
     def stalled(self) -> bool:
-        return self.short_of_quorum or bool(self.faults)
+        return self.short_of_quorum or self.stage == DISK_FULL or bool(self.faults)

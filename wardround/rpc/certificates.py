@@ -14,8 +14,8 @@ from wardround.errors import ForbiddenError, UnauthenticatedError
 from wardround.rpc.identity import Credentials, Identity, Role
 from wardround.rpc.v1.registry_pb2 import Certificate
 
-CLOCK_SLACK = 3600
-"""Certificates are dated this many seconds early, for machines whose clocks are behind."""
+CLOCK_SLACK = 2 * 86400
+"""Certificates are dated this many seconds early, for a clock that is behind, or is put back."""
 
 
 class Call(Protocol):

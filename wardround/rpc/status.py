@@ -42,6 +42,7 @@ def error_from(failure: grpc.RpcError, peer: str) -> WardroundError:
             return _KINDS[value](details)
     if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED):
         return UnreachableError(f"cannot reach {peer}: {details.rpartition('last error: ')[2]}")
-    if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
+    # gRPC has one code for a message that is too large, and for a server that is busy and may be asked again.
+    if code == grpc.StatusCode.RESOURCE_EXHAUSTED and "larger than max" in details:
         return errors.TooLargeError(f"{peer} refused the call: {details}")
     return UnavailableError(f"{peer} failed ({code.name}): {details}")

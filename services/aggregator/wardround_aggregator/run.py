@@ -1,6 +1,7 @@
 """One open study: its life from gathering to its end, its status, and the orders that its sites get."""
 
 import asyncio
+import errno
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import structlog
 
 from wardround.errors import RefusedError, WardroundError
 from wardround.federation.charter import Charter
-from wardround.federation.status import News, Point, Status
+from wardround.federation.status import DISK_FULL, News, Point, Status
 from wardround.federation.task import Cohort, Progress
 from wardround.rpc.v1.federation_pb2 import Order
 from wardround_aggregator.floor import Floor
@@ -19,6 +20,7 @@ from wardround_aggregator.sites import Sites
 
 log = structlog.get_logger()
 
+RETRY_SECONDS = 5
 PUBLISHING = "publishing"
 """The stage from which a study can no longer be cancelled."""
 
@@ -58,10 +60,20 @@ class Run:
         self._work.add_done_callback(self._end)
 
     async def _conduct(self, conduct: Conduct) -> Outcome:
-        await self.floor.gather()
-        self._status = self._status.model_copy(update={"state": "running"})
-        self._record.scratch.mkdir(exist_ok=True)
-        return await conduct(self.floor.charter, Sites(self.floor, self._record, self._report), self._record.scratch)
+        """A full disk is met as a crash is: once there is room, the study runs again and what it stored is replayed."""
+        floor, record = self.floor, self._record
+        while True:
+            try:
+                await floor.gather()
+                self._status = self._status.model_copy(update={"state": "running"})
+                record.scratch.mkdir(exist_ok=True)
+                return await conduct(floor.charter, Sites(floor, record, self._report), record.scratch)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                log.error("the disk is full; the study waits", study=self._status.id)
+                self._report(Progress(DISK_FULL, self._progress.done))
+                await asyncio.sleep(RETRY_SECONDS)
 
     def _end(self, work: asyncio.Task[Outcome]) -> None:
         ending: dict[str, object]
@@ -101,9 +113,9 @@ class Run:
         self._progress = progress
         if progress.scores and progress.stage not in self._stages:
             scores = {name: float(score) for name, score in progress.scores.items() if abs(score) < float("inf")}
+            self._record.history.append(point := Point(stage=progress.stage, scores=scores), durably=False)
             self._stages.add(progress.stage)
-            self._history.append(Point(stage=progress.stage, scores=scores))
-            self._record.history.append(self._history[-1], durably=False)
+            self._history.append(point)
         self._links.ring(self._status.sites)
 
     def status(self) -> Status:

@@ -60,7 +60,7 @@ class Follower:
     def hear(self, order: pb.Order) -> None:
         self._roster = list(order.roster) or self._roster
         if order.news:
-            with contextlib.suppress(ValueError):
+            with contextlib.suppress(ValueError, OSError):
                 self._news = News.model_validate_json(order.news)
                 for point in self._news.points[max(0, self._points - self._news.first) :]:
                     self.record.history.append(point, durably=False)
@@ -71,9 +71,11 @@ class Follower:
             self.wake.set()
 
     def save_news(self) -> None:
+        """Called again and again, so a full disk only delays it."""
         if self._news is not self._news_saved:
-            self.record.save_news(news := self._news)
-            self._news_saved = news
+            with contextlib.suppress(OSError):
+                self.record.save_news(news := self._news)
+                self._news_saved = news
 
     def stop(self) -> None:
         self._stopped = True
@@ -102,8 +104,9 @@ class Follower:
             except Exception as error:  # noqa: BLE001  Whatever it says stays here: it may name a file or a patient.
                 standing = self._fault(error)
             if standing != self._standing:
-                self.record.save_standing(standing)
-                self._standing = standing
+                with contextlib.suppress(OSError):  # a full disk is a fault that the hub should still hear of
+                    self.record.save_standing(standing)
+                    self._standing = standing
             if not standing.reason:
                 return RETRY_LINK if self._workshop.elsewhere else None
             await self._tell(standing.reason, ticket=b"" if standing.reason == "withdrawn" else place.ticket)

@@ -66,7 +66,8 @@ def job_for(template: Object, placing: Placing, ring: int) -> Object:
 
 
 def standing_of(job: Object, pods: list[Object]) -> Standing:
-    if any(each["type"] in ("Complete", "Failed") for each in job["status"].get("conditions", ())):
+    holding = {each["type"] for each in job["status"].get("conditions", ()) if each["status"] == "True"}
+    if holding & {"Complete", "Failed"}:
         return Standing("over")
     live = [pod for pod in pods if pod["status"]["phase"] in ("Pending", "Running")]
     if not live:
