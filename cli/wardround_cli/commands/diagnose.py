@@ -11,14 +11,13 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.progress import track
-from rich.table import Table
-from rich.text import Text
 
 from wardround.client import DEFAULT_URL, Client
 from wardround.diagnosis import Diagnosis, Problem, ServedModel
 from wardround.errors import InputError
 from wardround.intake.settings import TableIntake
 from wardround.spreadsheet import csv_lines
+from wardround_cli.listings import print_table
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
 
 app = typer.Typer()
@@ -65,7 +64,7 @@ def diagnose(
     elif as_csv:
         sys.stdout.writelines(csv_lines(_csv_rows(served, results)))
     else:
-        _print_table(results)
+        print_table([("FILE", "FINDING", "CONFIDENCE", "NOTE"), *((name, *_cells(one)) for name, one in results)])
     if served.synthetic:
         print(f"{model} was trained on synthetic data: its answers say nothing about any patient.", file=sys.stderr)
     if failed := [(name, result) for name, result in results if isinstance(result, str)]:
@@ -131,17 +130,10 @@ def _csv_rows(served: ServedModel, results: list[Result]) -> Iterator[list[Any]]
         yield [name, *map(document.get, fields), *map(found.get, served.labels.findings)]
 
 
-def _print_table(results: list[Result]) -> None:
-    table = Table("File", "Finding", "Confidence", "Note", box=None, pad_edge=False)
-    for column in table.columns:
-        column.overflow = "fold"
-    for name, result in results:
-        if isinstance(result, str):
-            cells = ["error", "", result]
-        elif result.status == "abstained":
-            cells = ["abstained", "", result.reason or ""]
-        else:
-            others = [one.label for one in result.findings if one.positive and one.label != result.label]
-            cells = [result.label or "", f"{result.confidence:.1%}", f"also {', '.join(others)}" if others else ""]
-        table.add_row(*map(Text, (name, *cells)))
-    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+def _cells(result: Diagnosis | str) -> tuple[str, str, str]:
+    if isinstance(result, str):
+        return "error", "", result
+    if result.status == "abstained":
+        return "abstained", "", result.reason or ""
+    others = [one.label for one in result.findings if one.positive and one.label != result.label]
+    return result.label or "", f"{result.confidence:.1%}", f"also {', '.join(others)}" if others else ""
