@@ -20,6 +20,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+    sync_name(path)
+
+
+def sync_name(path: Path) -> None:
+    """A rename is durable only once its folder is."""
     folder = os.open(path.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from wardround.bundle.manifest import Evaluation, Scores
 
 
-def scores_line(scores: Scores | None) -> str:
+def scores_line(scores: Scores | None, absent: str = "no cases") -> str:
     if scores is None:
-        return "too few cases to show, here or by subtraction"
+        return absent
     named = {"accuracy": scores.accuracy, "AUC": scores.auc, "sensitivity": scores.sensitivity}
     named |= {"specificity": scores.specificity, "F1": scores.f1}
     figures = ", ".join(f"{name} {value:.3f}" for name, value in named.items() if value is not None)
@@ -19,4 +19,4 @@ def evaluation_lines(evaluation: Evaluation) -> Iterator[str]:
     if against := evaluation.against:
         yield f"Stable version {against.version}, on the same cases: {scores_line(against.scores)}"
     for site, scores in evaluation.sites.items():
-        yield f"  {site}: {scores_line(scores)}"
+        yield f"  {site}: {scores_line(scores, 'too few cases to show, here or by subtraction')}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import threading
 from collections.abc import Coroutine
 from contextlib import suppress
 
@@ -17,3 +18,11 @@ def run_until_stopped(service: Coroutine[None, None, None]) -> None:
             await task
 
     uvloop.run(run())
+
+
+def stop_event() -> threading.Event:
+    """For a service that has no event loop."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop

@@ -6,18 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from wardround.federation.task import Cohort, Progress
+from wardround.intake.dataset import Dataset
 from wardround.study.in_process import InProcess
 from wardround.study.schema import Study
 from wardround.study.work import StudyWork
-from wardround_cli.datasets import list_left_out, reading
+from wardround_cli.datasets import list_left_out
 from wardround_cli.progress import showing
 
 
 @contextmanager
 def here(
-    study: Study, data: Path, salt: bytes, site: str = "local", watch: Callable[[Progress], None] = lambda _: None
+    study: Study, dataset: Dataset, salt: bytes, site: str = "local", watch: Callable[[Progress], None] = lambda _: None
 ) -> Iterator[Cohort]:
-    with reading(study, data) as dataset, showing() as show, tempfile.TemporaryDirectory(prefix="wardround-") as folder:
+    with showing() as show, tempfile.TemporaryDirectory(prefix="wardround-") as folder:
         list_left_out({"This": dataset})
 
         def follow(progress: Progress) -> None:

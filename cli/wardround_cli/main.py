@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -49,6 +50,13 @@ def build(asked: str) -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+
+    @root.callback()
+    def options(
+        version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+    ) -> None:
+        pass
+
     for name, (summary, module) in COMMANDS.items():
         if name == asked:
             root.add_typer(import_module(f"wardround_cli.commands.{module}").app)
@@ -60,6 +68,14 @@ def build(asked: str) -> typer.Typer:
             group.add_typer(import_module(f"wardround_cli.commands.{module}").app)
         root.add_typer(group)
     return root
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"wardround {version('wardround')}")
+        raise typer.Exit
 
 
 def main() -> None:

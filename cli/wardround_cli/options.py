@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -19,6 +19,12 @@ SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change one key. Repeatable."),
 ]
+
+
+def setting(name: str, description: str, group: str = "", **more: Any) -> Any:
+    """An option that is also a variable: `http-port` is WARDROUND_HTTP_PORT. A flag with an opposite is `a/--no-a`."""
+    variable = f"wardround-{group}{name.partition('/')[0]}".replace("-", "_").upper()
+    return typer.Option(f"--{name}", envvar=variable, help=description, **more)
 
 
 def print_json(value: object) -> None:

@@ -77,7 +77,9 @@ def main(conduct_with: "Callable[[Registry], Conduct] | None" = None, make_work:
         from wardround_trainer.folder import SiteFolder
         from wardround_trainer.work import study_work
 
-        make_work = dropping_out(make_work or study_work, int(os.environ.get(VARIABLE, 0)))
+        make_work = make_work or study_work
+        if dropouts := int(os.environ.get(VARIABLE, 0)):
+            make_work = dropping_out(make_work, dropouts)
         uvloop.run(train([SiteFolder(Path(path)) for path in paths], make_work))
 
 

@@ -43,7 +43,7 @@ def showing() -> Iterator[Show]:
             now = time.monotonic()
             figures = "".join(f", {name} {value:.3f}" for name, value in scores.items()) * stage.startswith("training")
             left = pace.left(done, now)
-            text = stage + figures + (f"; about {clock(left)} left" if left else "")
+            text = stage + figures + (f"; about {clock(left)} left" if left and left > 1 else "")
             bar.update(task, completed=done, description=text)
             if not terminal and (stage != last[0] or now > last[1] + LINE_SECONDS):
                 print(f"{done:4.0%} {text}", file=sys.stderr, flush=True)

@@ -12,13 +12,13 @@ from wardround.bundle.archive import unpack
 from wardround.bundle.model import Model
 from wardround.bundle.signing import verify
 from wardround.errors import InputError, WardroundError
-from wardround.intake.dataset import Case, load_dataset
+from wardround.intake.dataset import Case
 from wardround.intake.image import outside, read_image, to_tensor
 from wardround.intake.row import encode
 from wardround.intake.settings import ImageIntake
 from wardround.rpc.registry import Registry
 from wardround.rpc.v1 import registry_pb2 as pb
-from wardround.study.reading import Reading
+from wardround_cli.unseen import unseen
 
 MOST_CASES = 2000
 
@@ -26,13 +26,19 @@ MOST_CASES = 2000
 class Replay:
     """Made before the rollout starts, so that a dataset that cannot be read starts nothing."""
 
-    def __init__(self, registry: Registry, model: str, version: int, data: Path, label_column: str | None) -> None:
+    def __init__(
+        self, home: Path, registry: Registry, model: str, version: int, data: Path, label_column: str | None
+    ) -> None:
         self._registry = registry
         signers = next(registry.watch()).signers
         bundles = [unpack(registry.fetch(model, number)) for number in (0, version)]
-        self._digests = [verify(bundle, signers).digest for bundle in bundles]
+        seals = [verify(bundle, signers) for bundle in bundles]
+        self._digests = [seal.digest for seal in seals]
         self._models = [Model(bundle) for bundle in bundles]
-        cases = [_cases(each, data, label_column) for each in self._models]
+        cases, reading = [], [f"reading.label_column={json.dumps(label_column)}"] if label_column else []
+        for bundle, seal in zip(bundles, seals, strict=True):
+            with unseen(home, registry, bundle.manifest, seal.version, data, reading) as (_, dataset):
+                cases.append(list(dataset.cases))
         # Tables are read for each version, whose columns could differ. A case's key is from its content.
         theirs = {case.key: case for case in cases[1]}
         pairs = [(case, theirs[case.key]) for case in cases[0] if case.key in theirs]
@@ -66,13 +72,6 @@ class Replay:
             )
         self._registry.record(observations=seen)
         return len(seen)
-
-
-def _cases(model: Model, data: Path, label_column: str | None) -> list[Case]:
-    manifest = model.manifest
-    reading = json.loads(manifest.lineage.study or "{}").get("reading", {})
-    reading |= {"label_column": label_column} if label_column else {}
-    return list(load_dataset(data, manifest.intake, manifest.labels, Reading(**reading), manifest.population).cases)
 
 
 def _id(case: Case) -> str:

@@ -59,13 +59,7 @@ def salt_of(study: Study) -> bytes:
     return hashlib.sha256(b"simulated salt %d" % study.seed).digest()
 
 
-def simulate(
-    home: Path,
-    study: Study,
-    shares: Mapping[str, Dataset],
-    dropouts: int = 0,
-    promote: bool = True,
-) -> Simulated:
+def simulate(home: Path, study: Study, shares: Mapping[str, Dataset], dropouts: int = 0) -> Simulated:
     """Publishes into the home, where a model's first version becomes stable."""
     require_tensorflow()
     began, salt = time.monotonic(), salt_of(study)
@@ -78,7 +72,7 @@ def simulate(
         model, version = (study.name, status.version) if status.version else study.parent or ("", 0)
         manifest = Manifest.model_validate_json(registry.version(model, version).manifest)
         stable = registry.status(model).deployment.stable.version
-        if promote and status.version and not stable:
+        if status.version and not stable:
             stable = registry.promote(model, version).stable.version
     evaluation = Evaluation.model_validate_json(status.result) if status.result else manifest.evaluation
     return Simulated(model, version, stable == version, time.monotonic() - began, tuple(shares), manifest, evaluation)

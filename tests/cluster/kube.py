@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from tests.inference import replica
+
 ROOT = Path(__file__).parents[2]
 PREFIX = "wardround-test-"
 IMAGES = {"registry": os.environ.get("IMAGE_PREFIX", "localhost"), "tag": os.environ.get("IMAGE_TAG", "0.1.0")}
@@ -24,11 +26,7 @@ def apply(*objects):
 
 
 def eventually(check, seconds=120, pause=0.5):
-    deadline = time.monotonic() + seconds
-    while not (value := check()):
-        assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
-        time.sleep(pause)
-    return value
+    return replica.eventually(check, seconds, pause)
 
 
 def ready(pod):

@@ -108,10 +108,10 @@ def noise():
     return png(np.random.default_rng(0).integers(0, 256, (32, 32), np.uint8))
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=30, pause=0.02):
     """The first true value that `check` gives."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
         assert time.monotonic() < deadline, f"still {value!r} after {seconds} s"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value

@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 
 def test_a_folder_becomes_a_table_that_says_the_model_is_synthetic(replica, folder):
     done = run("diagnose", "pneumonia", folder, "--url", replica.url)
-    assert [line.split()[1] for line in done.stdout.splitlines()] == ["Finding", "pneumonia", "normal", "abstained"]
+    assert [line.split()[1] for line in done.stdout.splitlines()] == ["FINDING", "pneumonia", "normal", "abstained"]
     assert "[bold]well" in done.stdout
     assert (done.returncode, "synthetic" in done.stderr) == (0, True)
 

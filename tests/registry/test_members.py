@@ -8,7 +8,7 @@ import pytest
 from wardround.errors import InputError, RefusedError, UnauthenticatedError
 from wardround.rpc.certificates import new_key
 from wardround.rpc.identity import Role
-from wardround.rpc.registry import Registry, admitted
+from wardround.rpc.registry import Registry
 from wardround.rpc.tokens import enrol, read_token, secret_digest
 
 
@@ -83,7 +83,7 @@ def test_revoking_cuts_a_live_watch_and_a_new_invitation_does_not_revive_the_old
         site.versions()
     site.close()
     state = next(hub.join(Role.AGGREGATOR).watch())
-    assert [admitted(each.credentials.identity, state) for each in (site, again)] == [False, True]
+    assert [each.credentials.identity.member in state.members for each in (site, again)] == [False, True]
 
 
 def test_a_key_is_stored_as_a_hash_and_leaves_the_state_when_revoked(hub):

@@ -72,8 +72,9 @@ class Estate(ExitStack):
         assert self.processes[name].poll() is None, f"{name} has stopped:\n{self.log(name)[-3000:]}"
         return [parent := psutil.Process(self.processes[name].pid), *parent.children(recursive=True)]
 
-    def submit(self, rounds):
-        study = self.run("hub", "study", "submit", MODEL, "--set", f"training.rounds={rounds}")["id"]
+    def submit(self, rounds, rate=3e-3):
+        changes = "--set", f"training.rounds={rounds}", "--set", f"training.learning_rate={rate}"
+        study = self.run("hub", "study", "submit", MODEL, *changes)["id"]
         for site in SITES:
             eventually((self.disk / site / "site" / "studies" / study / "charter.json").exists, 120)
             self.run(site, "site", "approve", study)

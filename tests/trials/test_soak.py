@@ -45,7 +45,7 @@ def test_an_hour_of_work_keeps_nothing_but_its_records(tmp_path):
         bundle = estate.run("hub", "model", "show", MODEL)["size"]
         with estate.busy(outcomes=10) as seen:
             while time.monotonic() < end:
-                study = estate.submit(3)
+                study = estate.submit(3, 3e-3 + version * 1e-9)  # another recipe, so that sites build a new network
                 estate.ship(version := estate.published(study))
                 # Each version is in four registries and a cache, and each study leaves a record at four homes.
                 records = version * (5 * bundle + 4 * 30_000) + seen.versions.total() * 300 + estate.readings * 60

@@ -13,7 +13,7 @@ from pydantic import NonNegativeInt, ValidationError
 from wardround.arrays import Array, Arrays
 from wardround.document import Document
 from wardround.errors import InputError
-from wardround.files import replacing
+from wardround.files import replacing, sync_name
 
 _MAGIC = b"WRP1"
 _ALIGN = 64
@@ -72,11 +72,7 @@ class Parcel:
         spare.replace(path)
         with suppress(FileNotFoundError):
             old.replace(spare)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_name(path)
 
 
 def open_parcel(buffer: Array) -> tuple[dict[str, Array], str]:

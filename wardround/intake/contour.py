@@ -1,12 +1,10 @@
 """The outline of what a picture shows: where to crop it, and its measurements."""
 
-from typing import Literal
-
 import numpy as np
 
 from wardround.arrays import Array, Pixels
+from wardround.intake.settings import Subject
 
-Subject = Literal["bright", "dark"]
 FILLED = 0.1
 """A row or column with less of the subject than this share of the fullest one's holds only markers or specks."""
 

@@ -17,6 +17,8 @@ from wardround.intake.settings import Column, Intake, Population, TableIntake
 FAR = 10
 """Standard deviations, for a column that has a mean but no limits."""
 LARGEST = 1e30
+_AGES, _SEXES = (tuple(map(fold_name, usual)) for usual in (AGE_NAMES, SEX_NAMES))
+_known_name = lru_cache(maxsize=4096)(fold_name)
 
 
 class UnfamiliarError(InputError):
@@ -85,7 +87,7 @@ def read_row(features: Mapping[str, object], intake: TableIntake, population: Po
     """Names are matched in any case and order, and others are ignored. Every column must be there, if only as null."""
     names: dict[str, list[str]] = {}
     for name in features:
-        names.setdefault(fold_name(name), []).append(name)
+        names.setdefault(_known_name(name) if len(name) < 200 else fold_name(name), []).append(name)
     readers = _readers(intake)
     absent = [column.name for column, (name, _) in zip(intake.columns, readers, strict=True) if name not in names]
     if absent:
@@ -122,10 +124,7 @@ def _cell(name: str, value: object) -> str | float:
 
 
 def _subject(features: Mapping[str, object]) -> Tags:
-    age, sex = (
-        next((str(features[name]) for name in map(fold_name, usual) if name in features), "")
-        for usual in (AGE_NAMES, SEX_NAMES)
-    )
+    age, sex = (next((str(features[name]) for name in usual if name in features), "") for usual in (_AGES, _SEXES))
     return Tags(age=number(age, lambda _: "point"), sex=SEXES.get(fold(sex)))
 
 

@@ -8,6 +8,7 @@ from wardround.document import Document
 from wardround.intake.cells import fold_name
 
 Side = Annotated[int, Field(ge=8, le=2048)]
+Subject = Literal["bright", "dark"]
 
 
 class Scaling(Document):
@@ -26,7 +27,7 @@ class ImageIntake(Document):
     size: Side | tuple[Side, Side]
     channels: Literal[1, 3] = 1
     normalise: Literal["per-image"] | Scaling = "per-image"
-    crop: Literal["bright", "dark"] | None = None
+    crop: Subject | None = None
     """Crop to the outline of the subject, which is brighter or darker than its background."""
     layout: Literal["NHWC", "NCHW"] = "NHWC"
 

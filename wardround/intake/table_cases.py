@@ -66,24 +66,21 @@ def table_cases(
     return found
 
 
-def read_rows(
-    path: Path, intake: TableIntake, reading: Reading | None = None
-) -> Iterator[tuple[str, dict[str, object]]]:
+def read_rows(path: Path, intake: TableIntake) -> Iterator[tuple[str, dict[str, object]]]:
     """Each row's name and its features for the API, from a table that needs no labels."""
 
     def refuse(name: str, reason: str) -> None:
         raise DatasetError(f"{name}: {reason}")
 
-    reading = reading or Reading()
+    reading = Reading()
     table = Table(path, reading, _local_names(intake, reading))
     columns = list(zip(intake.columns, _columns(table, intake, reading), strict=True))
-    factors = {fold_name(name): factor for name, factor in reading.factors.items()}
     for row, cells in table.rows(refuse):
         features: dict[str, object] = {}
         for column, at in columns:
             value = None if column.categories else number(cells[at], table.settle)
             known = value is not None and math.isfinite(value) and cells[at].strip() not in column.missing
-            features[column.name] = value * factors.get(fold_name(column.name), 1) if value and known else cells[at]
+            features[column.name] = value if value and known else cells[at]
         yield table.place(row), features
 
 

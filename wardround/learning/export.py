@@ -6,6 +6,7 @@ from typing import Any
 import tf2onnx
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from wardround.errors import StudyError
 from wardround.learning.graphs import rename, simplify
 from wardround.learning.runtime import tf
 
@@ -42,4 +43,8 @@ def to_tflite(forward: Forward, shape: tuple[int, ...]) -> bytes:
     converter = tf.lite.TFLiteConverter.from_concrete_functions([module.serve.get_concrete_function()], module)
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.target_spec.supported_types = [tf.float16]
-    return bytes(converter.convert())
+    content = bytes(converter.convert())
+    # The converter drops the signature, and says nothing, if the graph holds a function with its own gradient.
+    if b"serving_default" not in content:
+        raise StudyError("the network's TF-Lite form has no signature, so it could not be served")
+    return content

@@ -32,11 +32,12 @@ def _body(model: onnx.ModelProto) -> list[onnx.NodeProto]:
 def activations(graph: bytes) -> list[str]:
     """The tensors whose ranges are needed, in the graph's order. None, if most of the network would stay in fp32."""
     model = onnx.load_from_string(graph)
-    body, whole = (sum(node.op_type == "Conv" for node in nodes) for nodes in (_body(model), model.graph.node))
-    if 2 * body < whole:
+    body = _body(model)
+    inside, whole = (sum(node.op_type == "Conv" for node in nodes) for nodes in (body, model.graph.node))
+    if 2 * inside < whole:
         return []
     constants = {"", *(tensor.name for tensor in model.graph.initializer)}
-    names = (name for node in _body(model) for name in (*node.input, *node.output) if name not in constants)
+    names = (name for node in body for name in (*node.input, *node.output) if name not in constants)
     return list(dict.fromkeys(names))
 
 

@@ -9,7 +9,7 @@ from typing import cast
 
 from wardround.errors import InputError
 from wardround.rpc.connection import Connection
-from wardround.rpc.identity import Credentials, Identity, Role
+from wardround.rpc.identity import Credentials, Role
 from wardround.rpc.tokens import secret_digest, write_token
 from wardround.rpc.v1 import registry_pb2 as pb
 from wardround.rpc.v1.enrolment_pb2 import Token
@@ -37,11 +37,6 @@ def reference(model: str, version: int = 0, digest: str = "") -> pb.Reference:
     if not 0 <= version < 2**31:
         raise InputError(f"{version} is not a version number")
     return pb.Reference(model=model, version=version, digest=digest)
-
-
-def admitted(identity: Identity, state: pb.State) -> bool:
-    """Whether a caller with a valid certificate is still a member, by the state that the aggregator watches."""
-    return not identity.member or identity.member in state.members
 
 
 class Registry(Connection):

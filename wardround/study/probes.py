@@ -6,14 +6,14 @@ from PIL import Image, ImageDraw
 from wardround.arrays import Array, Tensor
 from wardround.bundle.model import Network
 from wardround.intake.image import fit_pixels, to_tensor
-from wardround.intake.row import owners
+from wardround.intake.row import tensor_shape
 from wardround.intake.settings import ImageIntake, Intake
 from wardround.study.phantom import draw_phantom
 
 
 def probes(intake: Intake) -> Tensor:
     if intake.kind == "table":
-        return np.random.default_rng(0).standard_normal((2, len(owners(intake))), np.float32)
+        return np.random.default_rng(0).standard_normal((2, *tensor_shape(intake)), np.float32)
     pictures = [fit_pixels(draw_phantom(0, pneumonia), intake).pixels for pneumonia in (False, True)]
     return to_tensor(np.stack(pictures), intake)
 

@@ -87,9 +87,5 @@ class Study(Document):
         return (model, int(version)) if model else None
 
     @property
-    def needs_each(self) -> bool:
-        return self.per_site or (self.training.method == "gradient" and self.training.strategy.alone)
-
-    @property
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()

@@ -51,6 +51,10 @@ def parse_document(kind: type[D], text: bytes, name: str, overrides: Sequence[st
                 raise StudyError(draft.explain(kind, errors)) from None
 
 
+def overridden(document: D, name: str, overrides: Sequence[str] | None) -> D:
+    return parse_document(type(document), document.model_dump_json().encode(), name, overrides or ())
+
+
 class _Draft:
     """Plain dicts, lists and text, and where each was typed."""
 

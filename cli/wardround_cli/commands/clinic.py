@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ import typer
 
 from wardround.errors import NotFoundError, RefusedError
 from wardround.home import Home
-from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption
+from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, setting
 from wardround_cli.terminal import answer, say
 from wardround_cli.tls_options import NoTlsOption, TlsCertOption, TlsKeyOption, TlsNamesOption
 
@@ -19,12 +20,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _option(name: str, description: str, **more: Any) -> Any:
-    return typer.Option(
-        f"--{name}", envvar=f"WARDROUND_CLINIC_{name.replace('-', '_').upper()}", help=description, **more
-    )
-
-
+_option = partial(setting, group="clinic-")
 DatabaseOption = Annotated[str | None, _option("database", "A postgresql:// URL.", show_default="SQLite in the home")]
 PrefixOption = Annotated[str, _option("mqtt-prefix", "The first level of every MQTT topic.")]
 _FILE: dict[str, Any] = {"exists": True, "dir_okay": False}

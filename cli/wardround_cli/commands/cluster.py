@@ -4,37 +4,33 @@ import asyncio
 import signal
 import socket
 import sys
-import threading
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from wardround.errors import InputError, UnavailableError
 from wardround.home import Home
 from wardround.logs import configure_logs
-from wardround_cli.options import DEFAULT_HOME, HomeOption, print_json
+from wardround_cli.foreground import run_until_stopped, stop_event
+from wardround_cli.options import DEFAULT_HOME, HomeOption, print_json, setting
 
 app = typer.Typer()
 
 
-def _option(name: str, description: str, **more: Any) -> Any:
-    return typer.Option(f"--{name}", envvar=f"WARDROUND_{name.replace('-', '_').upper()}", help=description, **more)
-
-
-Host = Annotated[str, _option("host", "The address to listen on.")]
-Port = Annotated[int, _option("port", "The port to listen on.", min=1, max=65535)]
-MetricsPort = Annotated[int, _option("metrics-port", "For /metrics.", min=1, max=65535)]
-Url = Annotated[str, _option("url", "The inference Service.")]
-Authority = Annotated[Path | None, _option("authority", "PEM that verifies it.", exists=True, dir_okay=False)]
+Host = Annotated[str, setting("host", "The address to listen on.")]
+Port = Annotated[int, setting("port", "The port to listen on.", min=1, max=65535)]
+MetricsPort = Annotated[int, setting("metrics-port", "For /metrics.", min=1, max=65535)]
+Url = Annotated[str, setting("url", "The inference Service.")]
+Authority = Annotated[Path | None, setting("authority", "PEM that verifies it.", exists=True, dir_okay=False)]
 
 
 @app.command()
 def gateway(
-    registry: Annotated[str, _option("registry", "HOST:PORT.")],
-    enrolment: Annotated[str, _option("enrolment", "HOST:PORT.")],
-    aggregator: Annotated[str, _option("aggregator", "HOST:PORT.")],
+    registry: Annotated[str, setting("registry", "HOST:PORT.")],
+    enrolment: Annotated[str, setting("enrolment", "HOST:PORT.")],
+    aggregator: Annotated[str, setting("aggregator", "HOST:PORT.")],
     host: Host = "127.0.0.1",
     port: Port = 7443,
 ) -> None:
@@ -48,7 +44,7 @@ def gateway(
         server_name("aggregator"): aggregator,
     }
     with gateway(host, port, routes):
-        _stop_on_signals().wait()
+        stop_event().wait()
 
 
 @app.command()
@@ -63,7 +59,6 @@ def aggregator(
     from wardround_aggregator.app import aggregator
     from wardround_aggregator.conduct import conduct_with
     from wardround_cli import local
-    from wardround_cli.foreground import run_until_stopped
 
     async def run() -> None:
         with local.registry(home, Role.AGGREGATOR) as registry:
@@ -80,8 +75,8 @@ def aggregator(
 
 @app.command()
 def steward(
-    config_map: Annotated[str, _option("config-map", "The ConfigMap that the chart made from its values.")],
-    registry: Annotated[str, _option("registry", "The registry in this pod.")] = "127.0.0.1:7450",
+    config_map: Annotated[str, setting("config-map", "The ConfigMap that the chart made from its values.")],
+    registry: Annotated[str, setting("registry", "The registry in this pod.")] = "127.0.0.1:7450",
     host: Host = "127.0.0.1",
     metrics_port: MetricsPort = 9091,
     home: HomeOption = DEFAULT_HOME,
@@ -108,8 +103,8 @@ def steward(
 
 @app.command()
 def trainer(
-    values: Annotated[Path, _option("values", "What the chart made from its values.", exists=True, dir_okay=False)],
-    token: Annotated[str, _option("token", "An invitation, used only if the site has not joined.")] = "",
+    values: Annotated[Path, setting("values", "What the chart made from its values.", exists=True, dir_okay=False)],
+    token: Annotated[str, setting("token", "An invitation, used only if the site has not joined.")] = "",
     host: Host = "127.0.0.1",
     metrics_port: MetricsPort = 9090,
     home: HomeOption = DEFAULT_HOME,
@@ -117,7 +112,6 @@ def trainer(
     """Join the hub if need be, and train: here, or in a Job on the nearest node that fits."""
     from wardround.federation.watching import metrics_served
     from wardround.kubernetes import Namespace
-    from wardround_cli.foreground import run_until_stopped
     from wardround_cli.pods.site import Values, keep_membership, settle_in
     from wardround_trainer import edge, metrics
     from wardround_trainer.app import train
@@ -148,7 +142,6 @@ def trainer(
 def training_job(host: Host = "127.0.0.1", metrics_port: MetricsPort = 9090, home: HomeOption = DEFAULT_HOME) -> None:
     """Train until no approved study is open. A trainer that places its work starts this."""
     from wardround.federation.watching import metrics_served
-    from wardround_cli.foreground import run_until_stopped
     from wardround_trainer import edge, metrics
     from wardround_trainer.folder import SiteFolder
     from wardround_trainer.work import study_work
@@ -160,19 +153,19 @@ def training_job(host: Host = "127.0.0.1", metrics_port: MetricsPort = 9090, hom
 
 @app.command()
 def load(
-    model: Annotated[str, _option("model", "An image model.")],
+    model: Annotated[str, setting("model", "An image model.")],
     url: Url,
-    grpc_address: Annotated[str, _option("grpc-address", "The headless Service, as HOST:PORT.")],
-    key: Annotated[str, _option("key", "For the diagnostic API.")] = "none",
+    grpc_address: Annotated[str, setting("grpc-address", "The headless Service, as HOST:PORT.")],
+    key: Annotated[str, setting("key", "For the diagnostic API.")] = "none",
     authority: Authority = None,
     data: Annotated[
-        Path | None, _option("data", "A folder of images.", exists=True, show_default="synthetic phantoms")
+        Path | None, setting("data", "A folder of images.", exists=True, show_default="synthetic phantoms")
     ] = None,
-    callers: Annotated[int, _option("callers", "For each protocol.", min=1, max=256)] = 4,
-    rate: Annotated[float, _option("rate", "Requests a second, for each protocol.", min=0.01)] = 20,
-    seconds: Annotated[float, _option("seconds", "SIGTERM ends it sooner.", min=1)] = 60,
+    callers: Annotated[int, setting("callers", "For each protocol.", min=1, max=256)] = 4,
+    rate: Annotated[float, setting("rate", "Requests a second, for each protocol.", min=0.01)] = 20,
+    seconds: Annotated[float, setting("seconds", "SIGTERM ends it sooner.", min=1)] = 60,
     feed_rollouts: Annotated[
-        bool, _option("feed-rollouts", "Let this traffic count for or against a rollout.")
+        bool, setting("feed-rollouts", "Let this traffic count for or against a rollout.")
     ] = False,
 ) -> None:
     """Send steady load over REST and gRPC, print the figures as JSON, and fail if any request did."""
@@ -181,7 +174,7 @@ def load(
     from wardround.study.phantom import phantom_file
     from wardround_cli.pods.load import Target, run_load
 
-    stop = _stop_on_signals()
+    stop = stop_event()
     paths = list_images(data) if data else []
     files = [path.read_bytes() for path in paths[:: len(paths) // 200 + 1]]
     if not data:
@@ -199,9 +192,9 @@ def load(
 
 @app.command()
 def check(
-    url: Annotated[list[str] | None, _option("url", "A URL that must answer 200. Repeatable.")] = None,
-    locked: Annotated[str | None, _option("locked", "A URL that must ask for a key.")] = None,
-    hub: Annotated[str | None, _option("hub", "A gateway behind which all three services must answer.")] = None,
+    url: Annotated[list[str] | None, setting("url", "A URL that must answer 200. Repeatable.")] = None,
+    locked: Annotated[str | None, setting("locked", "A URL that must ask for a key.")] = None,
+    hub: Annotated[str | None, setting("hub", "A gateway behind which all three services must answer.")] = None,
     authority: Authority = None,
 ) -> None:
     """What `helm test` runs."""
@@ -229,10 +222,3 @@ def check(
         except OSError as error:
             raise UnavailableError(f"{name} does not answer at {hub}: {error}") from None
         print(f"{name} answers at {hub}, with a certificate from the hub's authority.")
-
-
-def _stop_on_signals() -> threading.Event:
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
-    return stop

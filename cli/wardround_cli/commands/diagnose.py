@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -96,12 +96,18 @@ def _send_rows(client: Client, served: ServedModel, paths: list[Path], options: 
     from wardround.intake.table_cases import read_rows
 
     assert isinstance(served.inputs, TableIntake)
-    for path in paths:
-        rows = _json_rows(path) if path.suffix.lower() == ".json" else read_rows(path, served.inputs)
-        while batch := list(islice(rows, ROWS_PER_REQUEST)):
-            answers = client.diagnose_batch(served.name, [features for _, features in batch], **options)
-            for (name, _), answer in zip(batch, answers, strict=True):
-                yield name, answer.detail if isinstance(answer, Problem) else answer
+
+    def send(batch: list[tuple[str, dict[str, object]]]) -> list[Result]:
+        answers = client.diagnose_batch(served.name, [features for _, features in batch], **options)
+        pairs = zip(batch, answers, strict=True)
+        return [(name, answer.detail if isinstance(answer, Problem) else answer) for (name, _), answer in pairs]
+
+    inputs = served.inputs
+    rows = chain.from_iterable(
+        _json_rows(path) if path.suffix.lower() == ".json" else read_rows(path, inputs) for path in paths
+    )
+    with ThreadPoolExecutor(2) as callers:
+        yield from chain.from_iterable(callers.map(send, iter(lambda: list(islice(rows, ROWS_PER_REQUEST)), [])))
 
 
 def _json_rows(path: Path) -> Iterator[tuple[str, dict[str, object]]]:

@@ -129,7 +129,7 @@ def rollout(
         if replay and (starting or deployment.HasField("candidate")):
             from wardround_cli.replay import Replay
 
-            dataset = Replay(registry, model, version or deployment.candidate.version, replay, label_column)
+            dataset = Replay(home, registry, model, version or deployment.candidate.version, replay, label_column)
         if version and starting:
             deployment = registry.start_rollout(model, version, plan, force)
         elif advance or abort:

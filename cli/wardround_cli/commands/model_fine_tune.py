@@ -35,12 +35,13 @@ def fine_tune(
     from wardround.rpc.identity import Credentials
     from wardround.study.local import local_study
     from wardround.study.run import run
-    from wardround.study.schema import Study
     from wardround.study.shelf import RegistryShelf, fix_salt
-    from wardround.study.typed import parse_document
+    from wardround.study.typed import overridden
     from wardround_cli import local
+    from wardround_cli.datasets import reading
     from wardround_cli.figures import evaluation_lines
     from wardround_cli.here import here
+    from wardround_cli.unseen import remember
     from wardround_trainer.folder import SiteFolder
 
     require_tensorflow()
@@ -51,7 +52,7 @@ def fine_tune(
         if not (version := version or registry.status(model).deployment.stable.version):
             raise NotFoundError(f"{model} has no stable version; name one of those in `wardround model list`")
         recipe = local_study(Manifest.model_validate_json(registry.version(model, version).manifest), version)
-        study = parse_document(Study, recipe.model_dump_json().encode(), model, overrides or ())
+        study = overridden(recipe, model, overrides)
         if study.training.method == "none":
             raise RefusedError("training.method=none trains nothing; use `wardround model evaluate`")
         log = stack.enter_context(progress.open("ab", buffering=0)) if progress else None
@@ -60,7 +61,9 @@ def fine_tune(
             if log:
                 log.write(orjson.dumps(step, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY))
 
-        cohort = stack.enter_context(here(study, data, fix_salt(study, registry), watch=record))
+        dataset = stack.enter_context(reading(study, data))
+        remember(home, study, data)
+        cohort = stack.enter_context(here(study, dataset, fix_salt(study, registry), watch=record))
         bundle = asyncio.run(run(study, cohort, RegistryShelf(registry)))
         assert isinstance(bundle, Bundle)
         number, evaluation = registry.publish(pack(bundle)).version, bundle.manifest.evaluation

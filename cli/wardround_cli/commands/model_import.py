@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wardround.errors import NotFoundError
+from wardround.errors import InputError, NotFoundError
 from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, SetOption
 from wardround_cli.terminal import answer
 
@@ -28,15 +28,20 @@ def import_model(
     from wardround.study.shelf import RegistryShelf
     from wardround.study.typed import read_document
     from wardround_cli import local
+    from wardround_cli.datasets import reading
     from wardround_cli.figures import evaluation_lines
     from wardround_cli.here import here
     from wardround_cli.model_card import lacking
 
+    if not (manifest or overrides):
+        raise InputError(
+            "give --manifest, a YAML file with the model's name, labels and normalise (none, 0-1, imagenet)"
+        )
     imported = asyncio.run(read_model(file, read_document(Import, manifest, overrides or ())))
     name = imported.study.name
     with local.registry(home) as registry:
         if data:
-            with here(imported.study, data, registry.salt(name)) as cohort:
+            with reading(imported.study, data) as dataset, here(imported.study, dataset, registry.salt(name)) as cohort:
                 stable = asyncio.run(RegistryShelf(registry).bundle(name))
                 bundle = asyncio.run(imported.proven(cohort, stable))
         else:
@@ -65,28 +70,24 @@ def evaluate(
 ) -> None:
     """Score a version on labelled data, beside the stable one. `--set reading.KEY=VALUE` says how to read the data."""
     from wardround.bundle.archive import unpack
-    from wardround.study.schema import Study
     from wardround.study.shelf import RegistryShelf
     from wardround.study.steps.evaluate import Evaluator
-    from wardround.study.typed import parse_document
     from wardround_cli import local
     from wardround_cli.figures import evaluation_lines
     from wardround_cli.here import here
+    from wardround_cli.unseen import unseen
 
     with local.registry(home) as registry:
         stable = asyncio.run(RegistryShelf(registry).bundle(model))
         bundle = unpack(registry.fetch(model, version)) if version else stable
-    if not (bundle and bundle.seal):
-        raise NotFoundError(f"{model} has no stable version; name one of those in `wardround model list`")
-    manifest, number = bundle.manifest, bundle.seal.version
-    trained = Study.model_validate_json(manifest.lineage.study) if manifest.lineage.study else None
-    fields = {"name": model, "dataset": model, "labels": manifest.labels, "population": manifest.population}
-    fields |= {"input": trained.input, "reading": trained.reading} if trained else {"input": manifest.intake}
-    fields |= {"training": {"method": "none", "start_from": f"{model}:{number}"}}
-    study = parse_document(Study, Study.model_validate(fields).model_dump_json().encode(), model, overrides or ())
-    with here(study, data, b"", "evaluation") as cohort:
-        rival = stable if stable and stable.digest != bundle.digest else None
-        evaluation, _ = asyncio.run(Evaluator(study, bundle, cohort).test(rival))
+        if not (bundle and bundle.seal):
+            raise NotFoundError(f"{model} has no stable version; name one of those in `wardround model list`")
+        number, rival = bundle.seal.version, stable if stable and stable.digest != bundle.digest else None
+        with (
+            unseen(home, registry, bundle.manifest, number, data, overrides) as (study, dataset),
+            here(study, dataset, b"", "evaluation") as cohort,
+        ):
+            evaluation, _ = asyncio.run(Evaluator(study, bundle, cohort).test(rival))
     figures = evaluation.model_dump(mode="json", include={"test", "against"})
     answer(
         json, {"model": model, "version": number, **figures}, f"{model} version {number}", *evaluation_lines(evaluation)

@@ -1,9 +1,7 @@
 """`wardround registry run | invite | members | revoke`."""
 
-import signal
 import socket
 import sys
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -63,13 +61,12 @@ def run(
     """Run a registry with no aggregator, until it is stopped."""
     from wardround.logs import configure_logs
     from wardround.rpc.registry import Registry
+    from wardround_cli.foreground import stop_event
     from wardround_registry.monitoring import Monitor
     from wardround_registry.settings import Settings
 
     configure_logs("registry")
-    stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    stop = stop_event()
     folder, monitor = Home(home).folder("registry"), Monitor()
     settings = Settings.load(folder, database_url=database_url, objects_url=objects_url, keep_days=keep_days)
     hub = Registry(Credentials.load(follow), keep=lambda renewed: renewed.save(follow)) if follow else None

@@ -5,7 +5,7 @@ import sys
 from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +13,7 @@ from wardround.addresses import is_loopback
 from wardround.cores import usable_cores
 from wardround.errors import InputError
 from wardround.home import Home
-from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json
+from wardround_cli.options import DEFAULT_HOME, HomeOption, JsonOption, print_json, setting
 from wardround_cli.tls_options import NoTlsOption, TlsCertOption, TlsKeyOption, TlsNamesOption
 from wardround_inference.launch import launch_all
 
@@ -29,33 +29,28 @@ class Runtime(StrEnum):
     TFLITE = "tflite"
 
 
-def option(name: str, description: str, **more: Any) -> Any:
-    variable = "WARDROUND_" + name.partition("/")[0].removeprefix("--").replace("-", "_").upper()
-    return typer.Option(name, envvar=variable, help=description, **more)
-
-
 @app.command()
 def serve(
     bundle: Annotated[
-        list[Path] | None, option("--bundle", "Serve this file in place of the home's deployments. Repeatable.")
+        list[Path] | None, setting("bundle", "Serve this file in place of the home's deployments. Repeatable.")
     ] = None,
-    host: Annotated[str, option("--host", "Beyond loopback, callers need a key and TLS.")] = "127.0.0.1",
-    http_port: Annotated[int, option("--http-port", "0 picks a free port.", min=0, max=65535)] = 8501,
-    grpc_port: Annotated[int, option("--grpc-port", "0 picks a free port.", min=0, max=65535)] = 8500,
-    trust: Annotated[list[str] | None, option("--trust", "A signer's fingerprint to accept. Repeatable.")] = None,
-    runtime: Annotated[Runtime, option("--runtime", "ONNX Runtime on the CPU or a GPU, or LiteRT.")] = Runtime.ONNX,
-    threads: Annotated[int | None, option("--threads", "Cases scored at once.", min=1, show_default="cores")] = None,
-    queue: Annotated[int | None, option("--queue", "Cases that may wait.", min=1, show_default="64 a thread")] = None,
-    require_key: Annotated[bool, option("--require-key", "Ask for a key on loopback too.")] = False,
-    no_auth: Annotated[bool, option("--no-auth", "Ask for no key, even beyond this machine.")] = False,
+    host: Annotated[str, setting("host", "Beyond loopback, callers need a key and TLS.")] = "127.0.0.1",
+    http_port: Annotated[int, setting("http-port", "0 picks a free port.", min=0, max=65535)] = 8501,
+    grpc_port: Annotated[int, setting("grpc-port", "0 picks a free port.", min=0, max=65535)] = 8500,
+    trust: Annotated[list[str] | None, setting("trust", "A signer's fingerprint to accept. Repeatable.")] = None,
+    runtime: Annotated[Runtime, setting("runtime", "ONNX Runtime on the CPU or a GPU, or LiteRT.")] = Runtime.ONNX,
+    threads: Annotated[int | None, setting("threads", "Cases scored at once.", min=1, show_default="cores")] = None,
+    queue: Annotated[int | None, setting("queue", "Cases that may wait.", min=1, show_default="64 a thread")] = None,
+    require_key: Annotated[bool, setting("require-key", "Ask for a key on loopback too.")] = False,
+    no_auth: Annotated[bool, setting("no-auth", "Ask for no key, even beyond this machine.")] = False,
     tls_cert: TlsCertOption = None,
     tls_key: TlsKeyOption = None,
     tls_name: TlsNamesOption = None,
     no_tls: NoTlsOption = False,
-    access_log: Annotated[bool, option("--access-log/--no-access-log", "Log a line for each request.")] = True,
-    linger: Annotated[float, option("--linger", "Seconds to go on answering after SIGTERM.", min=0)] = 0,
+    access_log: Annotated[bool, setting("access-log/--no-access-log", "Log a line for each request.")] = True,
+    linger: Annotated[float, setting("linger", "Seconds to go on answering after SIGTERM.", min=0)] = 0,
     grpc_connection_seconds: Annotated[
-        int, option("--grpc-connection-seconds", "Clients reconnect this often, and so spread.", min=1, max=10**6)
+        int, setting("grpc-connection-seconds", "Clients reconnect this often, and so spread.", min=1, max=10**6)
     ] = 60,
     home: HomeOption = DEFAULT_HOME,
     as_json: JsonOption = False,

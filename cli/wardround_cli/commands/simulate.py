@@ -23,7 +23,6 @@ def simulate(
     seed: Annotated[int | None, typer.Option(min=0, help="Decides the splits, the sites and the training.")] = None,
     overrides: SetOption = None,
     dropouts: DropoutsOption = 0,
-    promote: Annotated[bool, typer.Option(help="Make a model's first version the stable one.")] = True,
     home: HomeOption = DEFAULT_HOME,
     json: JsonOption = False,
 ) -> None:
@@ -33,13 +32,16 @@ def simulate(
     from wardround_cli import datasets, simulation
     from wardround_cli.figures import evaluation_lines
     from wardround_cli.progress import clock
+    from wardround_cli.unseen import remember
 
     began = time.monotonic()
     study = load_study(name, [*(overrides or ()), *([] if seed is None else [f"seed={seed}"])])
     with datasets.reading(study, data) as dataset:
         shares = deal(dataset, split, sites, study.seed)
         datasets.list_left_out(shares)
-        result = replace(simulation.simulate(home, study, shares, dropouts, promote), seconds=time.monotonic() - began)
+        if data and study.training.method != "none":
+            remember(home, study, data)
+        result = replace(simulation.simulate(home, study, shares, dropouts), seconds=time.monotonic() - began)
     trained, at = study.training.method != "none", "" if home == DEFAULT_HOME else f" --home {shlex.quote(str(home))}"
     lines = [
         f"{'Published' if trained else 'Evaluated'} {result.model} version {result.version}, "

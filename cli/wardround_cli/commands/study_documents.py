@@ -1,5 +1,6 @@
 """`wardround study init`: drafts a study from a dataset."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -36,7 +37,9 @@ def init(
     draft = draft_study(path, name, label, overrides or ())
     if out:
         write_atomically(out, draft.text.encode())
-        print(f"Wrote {out}. Read it, then run: wardround data check {out} {path}", file=sys.stderr)
+        print(
+            f"Wrote {out}. Read it, then run: wardround data check {shlex.join(map(str, (out, path)))}", file=sys.stderr
+        )
     if json:
         print_json({"study": draft.study.model_dump(mode="json"), "notes": draft.notes, "file": out and str(out)})
     elif not out:
