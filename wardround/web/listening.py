@@ -93,6 +93,12 @@ class _Bounded(HttpToolsProtocol):
             self._unset_keepalive_if_required()
             self.timeout_keep_alive_task = self.loop.call_later(self.timeout_keep_alive, self.transport.close)
 
+    def shutdown(self) -> None:
+        super().shutdown()
+        # Closing TLS waits half a minute for the peer's goodbye, which an idle client never sends.
+        if self.transport.is_closing() and not self.transport.get_write_buffer_size():
+            self.loop.call_later(0.5, self.transport.abort)
+
     def _await_head(self) -> None:
         if self._timer is None:
             self._head, self._timer = 0, self.loop.call_later(HEAD_SECONDS, self._refuse, HTTPStatus.REQUEST_TIMEOUT)
