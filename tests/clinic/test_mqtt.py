@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.clinic.ward import ILL, WELL, free_port, monitors, mosquitto, subscribed, ward
+from tests.clinic.ward import ILL, SECRET, WELL, Platform, free_port, monitors, mosquitto, subscribed, ward
 from tests.commands import succeed
 from tests.inference.replica import eventually
 from wardround.errors import InputError
+from wardround_cli import local
 from wardround_clinic.simulator import sender
 
 pytestmark = pytest.mark.skipif("WARDROUND_TEST_MQTT" not in os.environ, reason="needs Mosquitto")
@@ -76,3 +77,23 @@ def test_a_reading_with_no_time_that_waited_at_the_broker_is_not_taken_for_a_new
         with connected(tmp_path, url):
             eventually(lambda: len(got) == 3)
     assert [receipt["status"] for receipt in got] == [200, 503, 400]
+
+
+def test_alerts_reach_a_broker_and_a_webhook_over_tls_only_if_their_authority_is_named(tmp_path):
+    (key,), port, pair, authority = monitors(tmp_path, 1), free_port(), tmp_path / "pair.pem", tmp_path / "ca.pem"
+    with local.registry(tmp_path) as registry:
+        issued = registry.issue_for_hosts(["127.0.0.1"])
+    pair.write_text(issued.key + issued.certificate)
+    authority.write_text(issued.authority)
+    with (
+        mosquitto(tmp_path, port, f"certfile {pair}", f"keyfile {pair}", "allow_anonymous true", "user root"),
+        Platform(pair) as platform,
+    ):
+        links = {"mqtt_url": f"mqtts://127.0.0.1:{port}", "webhook_url": platform.url, "webhook_secret": SECRET}
+        with ward(tmp_path, **links) as here:
+            here.admin.vitals(key, ILL)
+            eventually(lambda: "CERTIFICATE_VERIFY_FAILED" in here.admin.reads("/devices"))
+            eventually(lambda: "cannot be reached" in here.clinic.broker_fault)
+        assert not platform.taken
+        with ward(tmp_path, **links, platform_authority=authority) as here:
+            eventually(lambda: platform.events() and "MQTT Up to date" in here.admin.reads("/devices"))

@@ -6,6 +6,7 @@ import json
 import re
 import shutil
 import socket
+import ssl
 import subprocess
 import threading
 import time
@@ -220,10 +221,13 @@ def subscribed(url, topic):
 class Platform(ThreadingHTTPServer):
     """The host platform's webhook."""
 
-    def __init__(self):
+    def __init__(self, certificate=None):
         self.status, self.taken, self.refused = 204, [], 0
         super().__init__(("127.0.0.1", 0), _Hook)
-        self.url = f"http://127.0.0.1:{self.server_port}/alerts"
+        if certificate:
+            (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' * bool(certificate)}://127.0.0.1:{self.server_port}/alerts"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def __exit__(self, *_):
