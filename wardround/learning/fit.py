@@ -1,5 +1,6 @@
 """Trains a top at a site. Its step is traced once for the whole study, since calling Keras's `fit` each round leaks."""
 
+import gc
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -122,4 +123,6 @@ class Fitter:
 
 @lru_cache(maxsize=2)
 def fitter(blueprint: Blueprint, training: Training) -> Fitter:
+    # An earlier study's weights lie in reference cycles, and Python seldom looks at objects that old by itself.
+    gc.collect()
     return Fitter(blueprint, training)
