@@ -1,4 +1,4 @@
-"""What one request may hold. Each limit is above real use, and docs/serving-limits.md states them."""
+"""What one request may hold. Each limit is above real use, and docs/api.md states them."""
 
 from typing import Any
 

@@ -26,6 +26,13 @@ def read_cases(settings: Settings, study: Study, advance: Callable[[int, int], N
             dataset = load_dataset(Path(source.path), study.input, study.labels, reading, study.population, advance)
     except (WardroundError, OSError, ValidationError) as error:
         raise SiteError(_KINDS.get(type(error), "dataset"), str(error)) from error
+    # A picture that names no patient counts as its own, and the promise would then cover a picture and not a person.
+    if study.privacy and not source.listed and any(case.file and case.patient == case.key for case in dataset.cases):
+        raise SiteError(
+            "patients",
+            f"differential privacy needs to know whose each picture in {study.dataset} is. Add the dataset again with "
+            "--patient-pattern or --patient-column; if nobody has two pictures, with --patient-pattern '.+'",
+        )
     check_patients(settings.policy, study, count_patients(dataset))
     return dataset
 
