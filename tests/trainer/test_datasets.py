@@ -12,7 +12,7 @@ def test_a_private_study_needs_to_know_whose_each_picture_is(tmp_path):
         (tmp_path / label).mkdir()
         (tmp_path / label / f"{number}.jpeg").write_bytes(xray(bool(number), number, 64))
     plain = load_study("pneumonia-synthetic")
-    private = load_study("pneumonia-synthetic", ["privacy.epsilon=3", "model.frozen=all"])
+    private = load_study("pneumonia-synthetic", ["privacy.epsilon=3", "model.frozen=all", "model.weights=random"])
 
     def cases(study, **reading):
         source = Source(path=str(tmp_path), reading=reading)

@@ -17,6 +17,7 @@ from tests.registry.trials import phantoms, traffic
 from wardround.errors import UnavailableError
 from wardround.home import Home
 from wardround.study.phantom import phantom_file
+from wardround_cli import local
 from wardround_cli.studies import studies_of
 
 MODEL, SITES = "pneumonia-synthetic", ("north", "south", "west")
@@ -110,8 +111,15 @@ class Estate(ExitStack):
             raise AssertionError(self.run("north", "model", "show", MODEL)["deployment"]) from None
 
     def ship(self, version):
+        """Whether the site took it. Its rollout may rightly find a version worse."""
         self.run("hub", "model", "promote", MODEL, version)
-        self.until_served(lambda served: served["version"] == version)
+        with local.registry(self.disk / "north") as registry:
+
+            def rejected():
+                return version in (one.version for one in registry.status(MODEL).deployment.rejected)
+
+            self.until_served(lambda served: served["version"] == version or rejected())
+            return not rejected()
 
     @contextmanager
     def busy(self, outcomes=0):

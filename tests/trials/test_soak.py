@@ -38,7 +38,7 @@ def usage(estate):
 @pytest.mark.skipif(not PROVE, reason="WARDROUND_TEST_PROVE is not set")
 def test_an_hour_of_work_keeps_nothing_but_its_records(tmp_path):
     (disk := tmp_path / "disk").mkdir()
-    samples, end = [], time.monotonic() + MINUTES * 60
+    samples, promoted, end = [], 0, time.monotonic() + MINUTES * 60
     with Estate(disk, tmp_path / "data") as estate:
         estate.open()
         estate.ship(version := estate.published(estate.submit(3)))
@@ -46,13 +46,14 @@ def test_an_hour_of_work_keeps_nothing_but_its_records(tmp_path):
         with estate.busy(outcomes=10) as seen:
             while time.monotonic() < end:
                 study = estate.submit(3, 3e-3 + version * 1e-9)  # another recipe, so that sites build a new network
-                estate.ship(version := estate.published(study))
+                promoted += estate.ship(version := estate.published(study))
                 # Each version is in four registries and a cache, and each study leaves a record at four homes.
                 records = version * (5 * bundle + 4 * 30_000) + seen.versions.total() * 300 + estate.readings * 60
                 samples.append(usage(estate))
                 samples[-1]["disk", "MB"] -= records / 1e6
                 print(version, *(f"{value:.0f}" for value in samples[-1].values()), flush=True)
-    print(f"{version} studies and rollouts, {seen.versions.total():,} diagnoses, {estate.readings:,} readings")
+    print(f"{len(samples)} studies and rollouts, of which {promoted} were promoted")
+    print(f"{seen.versions.total():,} diagnoses, {estate.readings:,} readings")
     quarter, grown = len(samples) // 4, []
     for key in samples[0]:
         early, late = (
