@@ -36,6 +36,7 @@ registry:
   replicas: 1
   postgresql:
     # A Secret whose key `url` is postgresql://USER:PASSWORD@HOST/NAME. Without it, SQLite.
+    # The server's certificate is verified, unless the URL ends in ?sslmode=require or ?sslmode=disable.
     existingSecret: ""
   s3:
     # s3://BUCKET/PREFIX. Without it, bundles stay on the claim.
